@@ -1,0 +1,1 @@
+"""Measure how much segmentation methods lose across slide scanners."""

@@ -1,0 +1,1 @@
+"""A lab's files: manifests, slides and annotations."""

@@ -1,0 +1,1 @@
+"""Annotation files and masks, read onto a scan's overview."""

@@ -1,0 +1,1 @@
+"""A synthetic cohort, generated from a seed."""

@@ -1,0 +1,1 @@
+"""Optical density, tissue detection, stains and normalisers."""

@@ -1,0 +1,1 @@
+"""Classical segmenters, networks and the ways of training them."""

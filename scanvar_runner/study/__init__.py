@@ -1,0 +1,1 @@
+"""Plans work as keyed tasks, runs them and keeps their results."""
