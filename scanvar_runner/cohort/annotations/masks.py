@@ -1,0 +1,108 @@
+"""Mask images, sampled at the centres of the overview's pixels."""
+
+from pathlib import Path
+
+import numpy as np
+
+from scanvar_runner.cohort.annotations.mask_values import Foreground, Texture, foreground
+from scanvar_runner.cohort.annotations.placement import Placed, chosen_origin
+from scanvar_runner.cohort.overview import Geometry
+from scanvar_runner.cohort.raster import Box, Raster
+from scanvar_runner.cohort.raster_open import open_raster
+from scanvar_runner.cohort.scan import Labels, ScannerSettings
+from scanvar_runner.errors import UserError
+
+ASPECT_TOLERANCE = 0.003  # on top of what rounding the two sizes explains
+# Sampling a level this much finer than the overview moves no border by over an eighth of a pixel.
+OVERSAMPLING = 4
+OUTSIDE_SAMPLES = 256  # on each side of the overview, to measure what the mask has there
+
+
+def read_mask(
+    path: Path, geometry: Geometry, labels: Labels, scanner: ScannerSettings, is_prediction: bool
+) -> tuple[dict[str, Placed], Foreground]:
+    """The mask under each origin that its shape allows, the chosen one first."""
+    placements, readings = {}, []
+    with open_raster(path, is_mask=True) as raster:
+        for origin, frame in _frames(raster, geometry, scanner).items():
+            (shares_x, widths, columns), (shares_y, heights, rows) = (
+                _sample_points(frame, geometry, axis) for axis in (0, 1)
+            )
+            samples, texture = _sample(raster, shares_x, shares_y)
+            readings.append(foreground(samples, raster, texture, labels, is_prediction))
+            outside = readings[-1].mask.copy()
+            inside = outside[rows, columns].copy()
+            outside[rows, columns] = False
+            y, x = np.nonzero(outside)
+            placements[origin] = Placed(inside, float(heights[y] @ widths[x]))
+    return placements, readings[0]
+
+
+def _frames(raster: Raster, geometry: Geometry, scanner: ScannerSettings) -> dict[str, Box]:
+    """The boxes of level 0 that the mask may cover, judged by its shape."""
+    width, height = raster.turned(raster.levels[0].size_px)
+    boxes = {"level0": (0, 0, *geometry.level0_px), "bounds": geometry.bounds_px}
+    preferred = chosen_origin("level0", scanner)
+    fitting: dict[str, Box] = {}
+    for origin in sorted(boxes, key=lambda origin: origin != preferred):
+        _, _, box_width, box_height = box = boxes[origin]
+        if (width, height) == (box_width, box_height):
+            return {origin: box}
+        rounding = 1 / min(width, box_width) + 1 / min(height, box_height)
+        misfit = abs(np.log(width * box_height / (height * box_width)))
+        if misfit <= rounding + ASPECT_TOLERANCE and box not in fitting.values():
+            fitting[origin] = box
+    if not fitting:
+        sizes = " or ".join(dict.fromkeys(f"{box[2]} × {box[3]}" for box in boxes.values()))
+        raise UserError(
+            f"The mask is {width} × {height} px, another aspect ratio than the image's {sizes}. "
+            "Export a mask of the whole image, neither cropped, padded nor turned."
+        )
+    return fitting
+
+
+def _sample_points(
+    frame: Box, geometry: Geometry, axis: int
+) -> tuple[np.ndarray, np.ndarray, slice]:
+    """Cells along one axis: centres as shares of the mask, sizes in pixels, and the overview's."""
+    start, length, count = *geometry.bounds_px[axis::2], geometry.overview_px[axis]
+    low, span = frame[axis::2]
+    before = np.linspace(low, start, OUTSIDE_SAMPLES * (low < start), endpoint=False)
+    after = np.linspace(
+        low + span, start + length, OUTSIDE_SAMPLES * (low + span > start + length), endpoint=False
+    )
+    edges = np.concatenate([before, np.linspace(start, start + length, count + 1), after[::-1]])
+    shares = ((edges[:-1] + edges[1:]) / 2 - low) / span
+    return shares, np.diff(edges) * count / length, slice(len(before), len(before) + count)
+
+
+def _sample(
+    raster: Raster, shares_x: np.ndarray, shares_y: np.ndarray
+) -> tuple[np.ndarray, Texture]:
+    stored_order = raster.turned((shares_x, shares_y))
+    shares = [
+        1 - s[::-1] if flip else s for s, flip in zip(stored_order, raster.flips, strict=True)
+    ]
+    full_px = raster.levels[0].size_px
+    level = raster.level_for(
+        (full_px[0] / len(shares[0]) / OVERSAMPLING, full_px[1] / len(shares[1]) / OVERSAMPLING)
+    )
+    columns, rows = (
+        np.clip((share * full / factor + 1e-6).astype(int), 0, stored - 1)
+        for share, full, factor, stored in zip(
+            shares, full_px, level.downsample, level.size_px, strict=True
+        )
+    )
+    samples = np.empty(0)
+    texture = Texture()
+    for block in level.blocks((0, 0, *level.size_px)):
+        height, width, channels = block.samples.shape
+        if not samples.size:
+            samples = np.zeros((len(rows), len(columns), channels), block.samples.dtype)
+        x0, x1 = np.searchsorted(columns, (block.x, block.x + width))
+        y0, y1 = np.searchsorted(rows, (block.y, block.y + height))
+        samples[y0:y1, x0:x1] = block.samples[
+            np.ix_(rows[y0:y1] - block.y, columns[x0:x1] - block.x)
+        ]
+        texture.add(block.samples[np.unique(rows[y0:y1]) - block.y], raster.palette)
+    return raster.upright(samples), texture

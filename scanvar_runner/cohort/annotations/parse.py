@@ -1,0 +1,61 @@
+"""Telling annotation formats apart by their content."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+from scanvar_runner.cohort import limits
+from scanvar_runner.cohort.annotations.asap import parse_asap
+from scanvar_runner.cohort.annotations.imagescope import parse_imagescope
+from scanvar_runner.cohort.annotations.ndpa import parse_ndpa
+from scanvar_runner.cohort.annotations.qupath import parse_geojson
+from scanvar_runner.cohort.annotations.shapes import Drawing
+from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
+from scanvar_runner.cohort.text import decode
+from scanvar_runner.cohort.xml_tree import parse_xml
+from scanvar_runner.errors import UserError
+
+_IMAGE_MAGIC = (*TIFF_MAGIC, b"\x89PNG", b"\xff\xd8\xff", b"BM", b"GIF8", b"RIFF", b"P4", b"P5")
+_FORMATS = "Use ASAP or ImageScope XML, QuPath GeoJSON, NDPA, or a mask image."
+
+
+def parse_outlines(path: Path) -> Drawing | None:
+    """The shapes in a file, or None if it is an image."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(8)
+        if head.startswith(_IMAGE_MAGIC):
+            return None
+        if head.startswith((b"\xac\xed", b"PK\x03\x04")):
+            raise UserError(f"It is a QuPath data file or a zip archive. {_FORMATS}")
+        with gzip.open(path) if head.startswith(b"\x1f\x8b") else path.open("rb") as stream:
+            data = stream.read(limits.ANNOTATION_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(
+            f"It cannot be read ({error}). Check its path, or copy it again."
+        ) from error
+    if len(data) > limits.ANNOTATION_BYTES:
+        raise UserError(
+            f"It holds over {limits.ANNOTATION_BYTES >> 20} MB. "
+            "Export the annotations without detections, or as a mask."
+        )
+
+    text = decode(data).strip()
+    if not text:
+        raise UserError(
+            "The file is empty, as after a failed copy. For a slide with nothing to outline, "
+            "save an annotation file with no shapes."
+        )
+    if text.startswith(("{", "[")):
+        return parse_geojson(text)
+    if not text.startswith("<"):
+        raise UserError(f"It is neither XML, JSON nor an image. {_FORMATS}")
+    root = parse_xml(text)
+    if root.tag == "asap_annotations":
+        return parse_asap(root)
+    if root.tag == "annotations":
+        if root.find("ndpviewstate") is not None:
+            return parse_ndpa(root)
+        if len(root) == 0 or root.find("annotation/regions") is not None:
+            return parse_imagescope(root)
+    raise UserError(f"Its XML (<{root.tag}>) is in no known annotation format. {_FORMATS}")

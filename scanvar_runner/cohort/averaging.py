@@ -1,0 +1,100 @@
+"""Exact area averaging of an image that arrives in blocks, the same for every format."""
+
+import math
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from scanvar_runner.cohort.raster import Box, Level, Raster
+from scanvar_runner.errors import UserError
+
+BLACK = 10  # the brightest channel that still counts as black; JPEG leaves a little noise
+_PIECE_PX = 2**18  # bounds the temporary arrays, and keeps sums within 32 bits
+
+
+def average(raster: Raster, level: Level, bounds_px: Box, size_px: tuple[int, int]) -> np.ndarray:
+    """(height, width, 5) uint8 means of red, green and blue times alpha, alpha, and blackness."""
+    edges_x, edges_y = (
+        np.linspace(start, start + length, count + 1) / factor
+        for start, length, count, factor in zip(
+            bounds_px[:2], bounds_px[2:], size_px, level.downsample, strict=True
+        )
+    )
+    # A level's size is rounded, so the box can overhang it by part of a pixel.
+    edges_x[-1] = max(min(edges_x[-1], level.size_px[0]), edges_x[-1] - 0.9 * np.diff(edges_x)[0])
+    edges_y[-1] = max(min(edges_y[-1], level.size_px[1]), edges_y[-1] - 0.9 * np.diff(edges_y)[0])
+    left, top = math.floor(edges_x[0]), math.floor(edges_y[0])
+    box = (left, top, math.ceil(edges_x[-1]) - left, math.ceil(edges_y[-1]) - top)
+
+    # Sixteen bits hold the parts of a mean without rounding them away, in half of a float's room.
+    means = np.zeros((size_px[1], size_px[0], 5), np.uint16)
+    for x, y, rgba in _pieces(raster, level, box):
+        rows, cuts_y = _overlap(edges_y, y, rgba.shape[0])
+        columns, cuts_x = _overlap(edges_x, x, rgba.shape[1])
+        if len(cuts_x) < 2 or len(cuts_y) < 2:
+            continue
+        weight = 256 / np.outer(np.diff(edges_y)[rows], np.diff(edges_x)[columns])[..., None]
+        black = cv2.inRange(rgba, (0, 0, 0, 255), (BLACK, BLACK, BLACK, 255))
+        for channels, pixels in ((slice(0, 4), rgba), (slice(4, 5), black)):
+            if pixels is rgba or cv2.countNonZero(black):
+                sums = _cell_sums(pixels, cuts_x, cuts_y)
+                means[rows, columns, channels] += (sums * weight + 0.5).astype(np.uint16)
+    return cv2.convertScaleAbs(means.reshape(size_px[1], -1), alpha=1 / 256).reshape(means.shape)
+
+
+def _overlap(edges: np.ndarray, start: int, length: int) -> tuple[slice, np.ndarray]:
+    """The cells that a run of pixels touches, and their edges within the run."""
+    first = max(int(np.searchsorted(edges, start, "right")) - 1, 0)
+    last = min(int(np.searchsorted(edges, start + length, "left")), len(edges) - 1)
+    return slice(first, last), np.clip(edges[first : last + 1] - start, 0, length)
+
+
+def _cell_sums(pixels: np.ndarray, cuts_x: np.ndarray, cuts_y: np.ndarray) -> np.ndarray:
+    """Interpolating the integral image counts a cut pixel by exactly its share."""
+    total = np.atleast_3d(cv2.integral(pixels))
+    for cuts in (cuts_y, cuts_x):
+        whole = np.minimum(cuts.astype(int), len(total) - 2)
+        below = total[whole]
+        at_cuts = below + (total[whole + 1] - below) * (cuts - whole)[:, None, None]
+        total = np.diff(at_cuts, axis=0).swapaxes(0, 1)
+    return total
+
+
+def _pieces(raster: Raster, level: Level, box: Box) -> Iterator[tuple[int, int, np.ndarray]]:
+    white = None
+    for block in level.blocks(box):
+        if white is None:
+            is_plain = block.samples.dtype == np.uint8 or raster.palette is not None
+            white = 255.0 if is_plain else _white(level, box)
+        rows = max(1, _PIECE_PX // block.samples.shape[1])
+        for y in range(0, len(block.samples), rows):
+            yield block.x, block.y + y, _premultiplied(block.samples[y : y + rows], raster, white)
+
+
+def _white(level: Level, box: Box) -> float:
+    """The value that stands for white. Cameras put 10, 12 or 14 bits into 16 without saying so."""
+    brightest = 0.0
+    for block in level.blocks(box):
+        colours = block.samples[..., : 3 if block.samples.shape[2] > 2 else 1]
+        brightest = max(brightest, float(np.nan_to_num(colours).max()))
+    if block.samples.dtype.kind == "f" and brightest <= 1.5:
+        return 1.0
+    for bits in (8, 10, 12, 14, 16):
+        if brightest < 2**bits:
+            return 2.0**bits - 1
+    raise UserError(f"Its values reach {brightest:g}, beyond 16 bits. Export it as 8-bit RGB.")
+
+
+def _premultiplied(samples: np.ndarray, raster: Raster, white: float) -> np.ndarray:
+    """uint8 RGBA, the colours multiplied by alpha so that hidden ones add nothing to a mean."""
+    if raster.palette is not None:
+        samples = raster.palette.take(samples[..., 0], axis=0, mode="clip")
+    elif samples.dtype != np.uint8:
+        samples = (np.nan_to_num(samples) * (255 / white) + 0.5).clip(0, 255).astype(np.uint8)
+    channels = samples.shape[2]
+    if channels in (1, 3):
+        return cv2.cvtColor(samples, cv2.COLOR_GRAY2RGBA if channels == 1 else cv2.COLOR_RGB2RGBA)
+    rgba = np.ascontiguousarray(samples if channels == 4 else samples[..., [0, 0, 0, 1]])
+    is_opaque = cv2.minMaxLoc(cv2.extractChannel(rgba, 3))[0] == 255
+    return rgba if is_opaque else cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA)

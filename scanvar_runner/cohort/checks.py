@@ -1,0 +1,98 @@
+"""Faults that show only when a cohort's files are compared with each other."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from scanvar_runner.cohort.groups import UNCLASSIFIED, distinct, matches
+from scanvar_runner.cohort.problems import Problem, listing
+from scanvar_runner.cohort.scan import Labels, Scan
+
+# The commonest wrong pixel size is off by a factor of two; tissue extents agree to a few percent.
+SIZE_RATIO = 1.25
+
+
+@dataclass(frozen=True)
+class ScanFacts:
+    """What remains to be known of a scan once its pixels are dropped."""
+
+    scan: Scan
+    size_mm: tuple[float, float]
+    tissue_mm: tuple[float, float] | None  # extent of the tissue's bounding box
+    groups: tuple[str, ...] = ()
+    selected: tuple[str, ...] = ()
+
+
+def cohort_problems(facts: Sequence[ScanFacts], labels: Labels) -> list[Problem]:
+    by_slide: dict[str, list[ScanFacts]] = defaultdict(list)
+    for fact in facts:
+        by_slide[fact.scan.slide].append(fact)
+    return [
+        *_group_problems(facts, labels),
+        *(problem for scans in by_slide.values() for problem in _size_problems(scans)),
+        *_missing_scans(facts, list(by_slide)),
+    ]
+
+
+def _group_problems(facts: Sequence[ScanFacts], labels: Labels) -> Iterator[Problem]:
+    groups = distinct(group for fact in facts for group in fact.groups)
+    if labels.include:
+        unmatched = [name for name in labels.include if not any(matches(g, [name]) for g in groups)]
+        if unmatched and any(fact.scan.readings for fact in facts):
+            found = f"Choose from {listing(groups)}" if groups else "The files have no groups"
+            yield Problem(
+                "cohort",
+                f"labels.include names {listing(unmatched)}, which no annotation file has. "
+                f"{found}; correct or remove the name.",
+                is_error=len(unmatched) == len(labels.include),
+            )
+    elif len(groups) > 1:
+        first_place = {group: fact.scan.place for fact in reversed(facts) for group in fact.groups}
+        where = "; ".join(f"'{group}' in {first_place[group]}" for group in groups[:8])
+        named = [group for group in groups if not matches(group, [UNCLASSIFIED])]
+        yield Problem(
+            "cohort",
+            f"The annotation files outline different groups ({where}). "
+            "Name those that are foreground in labels.include.",
+            is_error=len(named) > 1,
+        )
+
+
+def _size_problems(scans: list[ScanFacts]) -> Iterator[Problem]:
+    """Tissue is compared, not images, because vendors scan different amounts of glass."""
+    sized = [(sorted(f.tissue_mm), f.scan) for f in scans if f.tissue_mm and min(f.tissue_mm) > 0]
+    if len(sized) < 2:
+        return
+    sized.sort(key=lambda entry: math.prod(entry[0]))
+    usual_mm, usual = sized[len(sized) // 2]
+    for extent_mm, scan in sized:
+        # Sorted sides allow for a quarter turn. A cut-off edge changes one; a pixel size, both.
+        ratios = [own / other for own, other in zip(extent_mm, usual_mm, strict=True)]
+        if min(ratios) > SIZE_RATIO or max(ratios) < 1 / SIZE_RATIO:
+            yield Problem(
+                scan.place,
+                f"The tissue of slide '{scan.slide}' spans {_extent(extent_mm)} on "
+                f"'{scan.scanner}' but {_extent(usual_mm)} on '{usual.scanner}' ({usual.place}). "
+                "Check `mpp` of both, and that they show the same slide.",
+                is_error=False,
+            )
+
+
+def _extent(sides_mm: list[float]) -> str:
+    return f"{sides_mm[1]:.3g} × {sides_mm[0]:.3g} mm"
+
+
+def _missing_scans(facts: Sequence[ScanFacts], slides: list[str]) -> Iterator[Problem]:
+    present: dict[str, set[str]] = defaultdict(set)
+    for fact in facts:
+        present[fact.scan.scanner].add(fact.scan.slide)
+    for scanner, scanned in present.items():
+        if missing := [slide for slide in slides if slide not in scanned]:
+            yield Problem(
+                "cohort",
+                f"Scanner '{scanner}' lacks {len(missing)} of {len(slides)} slides "
+                f"({listing(missing)}). They are scored where they exist and left out of paired "
+                "tests. If they were scanned, give them the same `slide` on every scanner.",
+                is_error=False,
+            )

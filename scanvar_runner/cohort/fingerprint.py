@@ -1,0 +1,49 @@
+"""Digests of what files hold, so that stored results survive moving and renaming."""
+
+import hashlib
+from pathlib import Path
+
+from scanvar_runner.cohort.companions import slide_files
+from scanvar_runner.errors import UserError
+
+WHOLE_BYTES = 32 * 2**20
+SAMPLES = 64
+SAMPLE_BYTES = 2**16
+TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+def fingerprint(path: Path, *, whole: bool = False) -> str:
+    """A digest of the content of a file, or of all files of a slide.
+
+    Large slides are sampled. Outlines and ordinary images never are; `whole` is for masks saved
+    as TIFF, which look like slides but get edited in place.
+    """
+    try:
+        files = slide_files(path)
+        is_slide = len(files) > 1 or _is_slide_container(files[0])
+        sampled = is_slide and not whole and sum(f.stat().st_size for f in files) > WHOLE_BYTES
+        digests = sorted(_digest(file, sampled) for file in files)
+    except OSError as error:
+        raise UserError(
+            f"{error.filename or path} cannot be read ({error.strerror}). "
+            "Check that it is there and that you may read it."
+        ) from error
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:32]
+
+
+def _is_slide_container(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(132)
+    return head.startswith(TIFF_MAGIC) or head[128:] == b"DICM"
+
+
+def _digest(path: Path, sampled: bool) -> bytes:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        if not sampled or size <= SAMPLES * SAMPLE_BYTES:
+            return hashlib.file_digest(file, "sha256").digest()
+        digest = hashlib.sha256(str(size).encode())
+        for index in range(SAMPLES):
+            file.seek(index * (size - SAMPLE_BYTES) // (SAMPLES - 1))
+            digest.update(file.read(SAMPLE_BYTES))
+        return digest.digest()

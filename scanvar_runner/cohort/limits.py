@@ -1,0 +1,16 @@
+"""The largest inputs that are read. `docs/inputs.md` states them."""
+
+MANIFEST_BYTES = 64 * 2**20
+MANIFEST_ROWS = 100_000
+
+OVERVIEW_MIN_SIDE_PX = 16
+OVERVIEW_PX = 25_000_000
+LEVEL_PX = 10**11  # of the one pyramid level that is read
+DECODED_BYTES = 200 * 2**20  # of an image, strip or tile that can only be decoded whole
+
+ANNOTATION_BYTES = 100 * 2**20
+ANNOTATION_VERTICES = 2_000_000
+ANNOTATION_RINGS = 100_000
+ANNOTATION_NESTING = 32
+COORDINATE = 1e10
+FILL_STEPS = 2 * 10**9  # pixels visited, and their like, to fill all of one file's outlines

@@ -1,0 +1,219 @@
+"""A cohort from a manifest or a folder, with every fault in its rows."""
+
+import os
+import re
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+from scanvar_runner.cohort.folder import read_folder
+from scanvar_runner.cohort.problems import Problem, refuse_on_errors
+from scanvar_runner.cohort.scan import Cohort, Reading, Scan
+from scanvar_runner.cohort.table import REQUIRED, Row, read_table
+from scanvar_runner.cohort.text import folded, parse_number
+from scanvar_runner.errors import UserError
+
+# How R, pandas and people write "nothing here". In an id these are text like any other.
+_NOTHING = {"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"}
+_YES = {"yes", "y", "true", "1"}
+_NO = {"no", "n", "false", "0"} | _NOTHING
+_MICRONS = re.compile(r"\s*([µμu]m|microns?)(\s*/\s*(px|pixel))?$", re.I)
+_SHEET_ERROR = re.compile(r"#(REF!|VALUE!|NAME\?|DIV/0!|N/A)")
+
+
+def load_cohort(path: Path, name: str | None = None) -> Cohort:
+    """The cohort, or one error that lists everything wrong with its rows."""
+    cohort, problems = inspect_cohort(path, name)
+    refuse_on_errors(problems)
+    return cohort
+
+
+def inspect_cohort(path: Path, name: str | None = None) -> tuple[Cohort, list[Problem]]:
+    """The usable scans, and what is wrong with the others. Raises if there are no rows at all."""
+    path = _absolute(path)
+    try:
+        is_folder = path.is_dir()
+        rows, problems = read_folder(path) if is_folder else read_table(path)
+    except OSError as error:
+        raise UserError(
+            f"Cannot read the cohort {error.filename or path} ({error.strerror}). "
+            "Set `cohort` to a manifest or to a folder of slides."
+        ) from error
+    if not rows and not any(problem.is_error for problem in problems):
+        raise UserError(f"The manifest {path} has no rows under its header. Add one per scan.")
+
+    builder = _ScanBuilder(path if is_folder else path.parent, rows)
+    for row in rows:
+        problems += [Problem(row.place, message) for message in builder.add(row)]
+    cohort = Cohort(
+        name=name or (path.name if is_folder else f"{path.parent.name}/{path.name}"),
+        scans=tuple(builder.scans.values()),
+        has_patients=bool(builder.patients),
+        synthetic=any(folded(row.cells["synthetic"]) in _YES for row in rows),
+    )
+    if not is_folder:
+        problems.sort(key=lambda problem: int(problem.place.removeprefix("row ")))
+    return cohort, problems
+
+
+def _absolute(path: Path) -> Path:
+    # Links are kept: their names are the user's, and an MRXS finds its folder by name.
+    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on "~nobody")
+    return path.parent.resolve() / path.name if path.name != ".." else path.resolve()
+
+
+class _ScanBuilder:
+    """Turns rows into scans, checking each row against those before it."""
+
+    def __init__(self, folder: Path, rows: list[Row]) -> None:
+        self.folder = folder
+        self.scans: dict[tuple[str, str], Scan] = {}
+        self.patients: dict[str, Row] = {}  # by slide, the first row to name one
+        for row in rows:
+            if row.cells["patient"]:
+                self.patients.setdefault(row.cells["slide"], row)
+        self._spellings: dict[tuple[str, str], Row] = {}
+        self._first_rows: dict[tuple[str, str], Row] = {}
+        self._image_rows: dict[Path, Row] = {}
+        self._faults: list[str] = []
+
+    def add(self, row: Row) -> list[str]:
+        """Take the row in, or return its faults."""
+        self._faults = []
+        cells = row.cells
+        key = (cells["slide"], cells["scanner"])
+        if not all(key):
+            empty = " and ".join(f"`{name}`" for name in REQUIRED if not cells[name])
+            return [f"It has no {empty}. Fill in the row, or delete it."]
+        first = self._first_rows.setdefault(key, row)
+        self._check_names(row)
+        if folded(cells["synthetic"]) not in _YES | _NO:
+            self._faults.append(f"`synthetic` is '{cells['synthetic']}'. Write yes or no.")
+        scan = self._scan(row) if first is row else self._further(row, first, self.scans.get(key))
+        if scan and not self._faults:
+            self.scans[key] = scan
+        return self._faults
+
+    def _check_names(self, row: Row) -> None:
+        for column in ("slide", "scanner", "patient"):
+            value = row.cells[column]
+            other = self._spellings.setdefault((column, folded(value)), row)
+            if _SHEET_ERROR.fullmatch(value):
+                self._faults.append(f"`{column}` is the spreadsheet error {value}. Mend the cell.")
+            elif other.cells[column] != value:
+                self._faults.append(
+                    f"The {column} '{value}' differs from '{other.cells[column]}' ({other.place}) "
+                    "only by letter case or spacing. Spell them alike, or clearly apart."
+                )
+
+    def _patient(self, row: Row) -> str:
+        slide, own = row.cells["slide"], row.cells["patient"]
+        named = self.patients.get(slide)
+        if named is None:
+            if self.patients:
+                self._faults.append(
+                    f"Slide '{slide}' has no `patient`, though others do. Fill it in, so that "
+                    "folds can keep each patient together."
+                )
+            return slide
+        if own and own != named.cells["patient"]:
+            self._faults.append(
+                f"Slide '{slide}' is under patient '{own}' here and '{named.cells['patient']}' in "
+                f"{named.place}. Correct one, or give different slides different ids."
+            )
+        return named.cells["patient"]
+
+    def _scan(self, row: Row) -> Scan | None:
+        cells = row.cells
+        if folded(cells["image"]) in _NOTHING:
+            self._faults.append("It has no `image`. Name one, or delete the row.")
+        image = self._file(row, "image")
+        patient, mpp = self._patient(row), self._mpp(row, "mpp")
+        truth, prediction = self._readings(row)
+        if image is None:
+            return None
+        other = self._image_rows.setdefault(image, row)
+        if other is not row:
+            self._faults.append(
+                f"{image.name} is also the image of {other.place}. Give each scan its own."
+            )
+        readings = (truth,) if truth else ()
+        return Scan(
+            cells["slide"], cells["scanner"], patient, image, row.place, mpp, readings, prediction
+        )
+
+    def _further(self, row: Row, first: Row, scan: Scan | None) -> Scan | None:
+        """The scan with one more annotator's reading."""
+        cells = row.cells
+        if not cells["annotator"]:
+            self._faults.append(
+                f"Slide '{cells['slide']}' on scanner '{cells['scanner']}' is already in "
+                f"{first.place}. Delete one, or name an `annotator` if this is a further reading."
+            )
+            return None
+        self._patient(row)
+        image, mpp = self._file(row, "image"), self._mpp(row, "mpp")
+        reading, prediction = self._readings(row)
+        if scan is None or self._faults:
+            return None
+        for column, own, theirs in (
+            ("image", image, scan.image),
+            ("mpp", mpp, scan.mpp),
+            (
+                "prediction",
+                prediction and prediction.path,
+                scan.prediction and scan.prediction.path,
+            ),
+        ):
+            if own and own != theirs:
+                self._faults.append(
+                    f"It is a further reading of the scan in {first.place}, but its `{column}` "
+                    "differs. Make them agree, or leave this one empty."
+                )
+        if reading is None or not scan.readings:
+            self._faults.append(
+                f"This row and {first.place} are readings of one scan. Give each an `annotation`."
+            )
+            return None
+        if any(reading.path == earlier.path for earlier in scan.readings):
+            self._faults.append(
+                f"{reading.path.name} is already a reading of the scan in {first.place}. "
+                "Delete the duplicate row."
+            )
+        return replace(scan, readings=(*scan.readings, reading))
+
+    def _readings(self, row: Row) -> tuple[Reading | None, Reading | None]:
+        annotation, prediction = self._file(row, "annotation"), self._file(row, "prediction")
+        annotation_mpp = self._mpp(row, "annotation_mpp")
+        prediction_mpp = self._mpp(row, "prediction_mpp") or annotation_mpp
+        return (
+            Reading(row.cells["annotator"], annotation, annotation_mpp) if annotation else None,
+            Reading("prediction", prediction, prediction_mpp) if prediction else None,
+        )
+
+    def _mpp(self, row: Row, column: str) -> float | None:
+        text = row.cells[column]
+        if folded(text) in _NOTHING:
+            return None
+        value = parse_number(_MICRONS.sub("", text[:200]))
+        if value is None or value <= 0:
+            self._faults.append(f"`{column}` is '{text}'. Give a positive number of µm, like 0.25.")
+            return None
+        return value
+
+    def _file(self, row: Row, column: str) -> Path | None:
+        text = row.cells[column]
+        if folded(text) in _NOTHING:
+            return None
+        # Windows' "Copy as path" adds quotes, and macOS stores accents as separate marks.
+        typed = text.strip('"').replace("\\", "/")
+        for spelling in (typed, unicodedata.normalize("NFD", typed)):
+            path = self.folder / (Path.home() / spelling[2:] if spelling[:2] == "~/" else spelling)
+            # Unlike Path's methods, these say no to a name that is too long instead of raising.
+            if os.path.isfile(path) or (column == "image" and os.path.isdir(path)):  # noqa: PTH112, PTH113
+                return _absolute(path)
+        self._faults.append(
+            f"The {column} '{text}' is not a file. Correct its path, which counts from "
+            f"{self.folder}; letter case matters."
+        )
+        return None

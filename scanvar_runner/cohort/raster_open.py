@@ -1,0 +1,83 @@
+"""Choosing a reader for an image by its content, and naming what is wrong with it."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import openslide
+from PIL import UnidentifiedImageError
+
+from scanvar_runner.cohort import limits
+from scanvar_runner.cohort.companions import slide_files
+from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
+from scanvar_runner.cohort.raster import Block, Box, Raster
+from scanvar_runner.cohort.raster_openslide import open_slide
+from scanvar_runner.cohort.raster_pillow import open_picture
+from scanvar_runner.cohort.raster_tiff import is_plain_rgb, open_tiff
+from scanvar_runner.errors import UserError
+
+# It logs each oddity of a damaged file, which the error that follows already covers.
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+
+
+@contextmanager
+def open_raster(path: Path, *, is_mask: bool = False) -> Iterator[Raster]:
+    """The open image. Any fault of the file, now or in a block, is raised as a UserError."""
+    with ExitStack() as stack:
+        with _named_faults():
+            raster = stack.enter_context(_reader(slide_files(path)[0], is_mask))
+        levels = (replace(one, blocks=partial(_guarded, one.blocks)) for one in raster.levels)
+        yield replace(raster, levels=tuple(levels))
+
+
+def _reader(path: Path, is_mask: bool) -> AbstractContextManager[Raster]:
+    with path.open("rb") as file:
+        head = file.read(132)
+    if not head:
+        raise UserError("The file is empty. Copy it again.")
+    is_tiff = head.startswith(TIFF_MAGIC)
+    vendor = None if is_mask else openslide.OpenSlide.detect_format(path)
+    if vendor and (vendor != "generic-tiff" or is_plain_rgb(path)):
+        return open_slide(path)
+    if head[128:] == b"DICM":
+        raise UserError("It is DICOM, but not a whole-slide image. Export it as TIFF or PNG.")
+    if is_tiff and path.suffix.lower() == ".ndpi" and not is_mask:
+        return open_slide(path)  # for OpenSlide's account of the damage
+    return open_tiff(path) if is_tiff else open_picture(path)
+
+
+def _guarded(blocks: Callable[[Box], Iterator[Block]], box: Box) -> Iterator[Block]:
+    if math.prod(box[2:]) > limits.LEVEL_PX:
+        raise UserError(
+            f"Reading it takes {box[2]} × {box[3]} px, over the limit of {limits.LEVEL_PX:,}. "
+            "Save it with a pyramid."
+        )
+    with _named_faults():
+        yield from blocks(box)
+
+
+@contextmanager
+def _named_faults() -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except UnidentifiedImageError as error:
+        raise UserError(
+            "It is not in a format that can be read. Export it as TIFF, OME-TIFF, PNG or JPEG."
+        ) from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise UserError(f"{error.strerror}. Check its path and permissions.") from error
+    except openslide.OpenSlideError as error:
+        raise UserError(
+            f"OpenSlide cannot read it ({error}). It is damaged, incomplete or a variant that "
+            "OpenSlide does not know: copy it again, or export it as a tiled TIFF."
+        ) from error
+    except Exception as error:  # decoders raise all kinds on damaged data
+        raise UserError(
+            f"It is damaged or incomplete ({error or type(error).__name__}). Copy it again."
+        ) from error

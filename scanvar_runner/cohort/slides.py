@@ -1,0 +1,135 @@
+"""Any slide or image as an overview at the working resolution."""
+
+import io
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageCms
+
+from scanvar_runner.cohort import limits
+from scanvar_runner.cohort.averaging import average
+from scanvar_runner.cohort.overview import Geometry, Overview
+from scanvar_runner.cohort.raster import LEVEL_TOLERANCE, Raster
+from scanvar_runner.cohort.raster_open import open_raster
+from scanvar_runner.cohort.scan import ScannerSettings
+from scanvar_runner.cohort.unscanned import split_scanned
+from scanvar_runner.colour.tissue import glass_colour
+from scanvar_runner.errors import UserError
+
+PLAUSIBLE_MPP = (0.05, 25.0)
+DARK_GREY = 50
+
+
+def read_overview(
+    image: Path, overview_mpp: float, mpp: float | None, scanner: ScannerSettings
+) -> Overview:
+    """The scanned box of `image` at `overview_mpp`. `mpp` is the manifest's, if it gives one."""
+    try:
+        with open_raster(image) as raster:
+            geometry = _geometry(raster, overview_mpp, mpp, scanner)
+            rgb, scanned = _pixels(raster, geometry)
+            _check_brightfield(rgb, scanned)
+            if scanner.icc:
+                rgb = _to_srgb(rgb, raster.icc_profile())
+    except UserError as error:
+        raise UserError(f"{image.name}: {error}") from error
+
+    if not scanned.all():
+        np.copyto(
+            rgb, np.rint(glass_colour(rgb, scanned)).astype(np.uint8), where=~scanned[..., None]
+        )
+    if scanned.shape[::-1] != geometry.overview_px:
+        glass = np.rint(glass_colour(rgb, scanned)).astype(np.uint8)
+        rgb = cv2.resize(rgb, geometry.overview_px, interpolation=cv2.INTER_LINEAR)
+        scanned = cv2.resize(
+            scanned.view(np.uint8), geometry.overview_px, interpolation=cv2.INTER_NEAREST_EXACT
+        ).view(bool)
+        np.copyto(rgb, glass, where=~scanned[..., None])
+    return Overview(rgb, scanned, geometry)
+
+
+def _geometry(
+    raster: Raster, overview_mpp: float, manifest_mpp: float | None, scanner: ScannerSettings
+) -> Geometry:
+    mpp, mpp_from = _pixel_size(raster, manifest_mpp, scanner)
+    level0_px = raster.turned(raster.levels[0].size_px)
+    bounds_px = raster.bounds_px or (0, 0, level0_px[0], level0_px[1])
+    if not overview_mpp > 0:
+        raise UserError(f"overview_mpp is {overview_mpp}. Give a positive number of µm.")
+    size_um = (bounds_px[2] * mpp[0], bounds_px[3] * mpp[1])
+    width, height = (np.rint(side_um / overview_mpp) for side_um in size_um)
+    found = (
+        f"It covers {size_um[0] / 1000:.3g} × {size_um[1] / 1000:.3g} mm at {mpp[0]:.4g} µm/px "
+        f"(from the {mpp_from}), which at overview_mpp={overview_mpp:g} is "
+        f"{width:.7g} × {height:.7g} px"
+    )
+    if not min(width, height) >= limits.OVERVIEW_MIN_SIDE_PX:
+        raise UserError(
+            f"{found}: too small to segment (under {limits.OVERVIEW_MIN_SIDE_PX} px a side). "
+            "Lower overview_mpp, or correct `mpp`."
+        )
+    if max(width, height) > limits.OVERVIEW_PX or width * height > limits.OVERVIEW_PX:
+        raise UserError(
+            f"{found}: over the limit of {limits.OVERVIEW_PX:,} px. "
+            "Raise overview_mpp, or correct `mpp`."
+        )
+    overview_px = (int(width), int(height))
+    return Geometry(level0_px, bounds_px, mpp, mpp_from, overview_px, raster.centre_offset_nm)
+
+
+def _pixel_size(
+    raster: Raster, manifest_mpp: float | None, scanner: ScannerSettings
+) -> tuple[tuple[float, float], str]:
+    if manifest_mpp is not None:
+        return (manifest_mpp, manifest_mpp), "manifest"
+    low, high = PLAUSIBLE_MPP
+    if raster.mpp and all(low <= value <= high for value in raster.mpp):
+        return raster.turned(raster.mpp), "file"
+    if scanner.mpp is not None:
+        return (scanner.mpp, scanner.mpp), "scanner"
+    cause = "It does not state its pixel size"
+    if raster.mpp:
+        claim = " × ".join(dict.fromkeys(f"{value:.5g}" for value in raster.mpp))
+        cause = f"It claims {claim} µm/px, outside the plausible {low:g}–{high:g}"
+    raise UserError(
+        f"{cause}. Give the µm per pixel in the manifest's `mpp` column, "
+        "or as `mpp` in the scanner's settings."
+    )
+
+
+def _pixels(raster: Raster, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
+    """Upright colours and scanned pixels, at the overview's size or the image's if smaller."""
+    bounds_px = raster.bounds_px or (0, 0, *raster.levels[0].size_px)
+    width, height = (
+        stored if wanted > stored * LEVEL_TOLERANCE else wanted
+        for wanted, stored in zip(raster.turned(geometry.overview_px), bounds_px[2:], strict=True)
+    )
+    level = raster.level_for((bounds_px[2] / width, bounds_px[3] / height))
+    rgb, scanned = split_scanned(average(raster, level, bounds_px, (width, height)))
+    return raster.upright(rgb), raster.upright(scanned)
+
+
+def _check_brightfield(rgb: np.ndarray, scanned: np.ndarray) -> None:
+    if not scanned.any():
+        raise UserError("It is all black or transparent. Scan or export it again.")
+    is_dark = (rgb.max(axis=2) < DARK_GREY) & scanned
+    if np.count_nonzero(is_dark) > 0.5 * np.count_nonzero(scanned):
+        raise UserError(
+            "Its background is dark, as in fluorescence, and the methods need stained tissue on "
+            "bright glass. Use a brightfield scan."
+        )
+
+
+def _to_srgb(rgb: np.ndarray, profile: bytes | None) -> np.ndarray:
+    if not profile:
+        raise UserError("It has no ICC profile to apply. Set `icc` to false for its scanner.")
+    image = Image.fromarray(rgb)
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), inPlace=True)
+    except (ImageCms.PyCMSError, OSError) as error:
+        raise UserError(
+            f"Its ICC profile cannot be applied ({error}). Set `icc` to false for its scanner."
+        ) from error
+    return np.array(image)

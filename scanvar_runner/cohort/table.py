@@ -1,0 +1,216 @@
+"""The rows of a manifest, however a spreadsheet saved it."""
+
+import csv
+import datetime
+import difflib
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from scanvar_runner.cohort import limits
+from scanvar_runner.cohort.problems import Problem, listing
+from scanvar_runner.cohort.text import decode, folded, tidy
+from scanvar_runner.errors import UserError
+
+REQUIRED = ("slide", "scanner", "image")
+OPTIONAL = (
+    "annotation",
+    "patient",
+    "mpp",
+    "annotation_mpp",
+    "prediction",
+    "prediction_mpp",
+    "annotator",
+    "synthetic",
+)
+COLUMNS = REQUIRED + OPTIONAL
+HEADER_SEARCH_ROWS = 100
+SHEET_COLUMNS = 1000
+_SAVE_AS = "Save the manifest as CSV or .xlsx."
+
+Cells = list[str]
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # numbered as a spreadsheet shows it
+    cells: dict[str, str]  # every name in COLUMNS; "" where empty or absent
+
+
+def read_table(path: Path) -> tuple[list[Row], list[Problem]]:
+    """The rows under the header. Raises if the file as a whole is unreadable."""
+    try:
+        _check_size(path.stat().st_size)
+        data = path.read_bytes()
+        if data.startswith(b"\xd0\xcf\x11\xe0"):
+            raise UserError(f"it is an old or password-protected Office file. {_SAVE_AS}")
+        return _workbook_rows(data) if data.startswith(b"PK\x03\x04") else _text_rows(decode(data))
+    except UserError as error:
+        raise UserError(f"Cannot read the manifest {path}: {error}") from error
+
+
+def _check_size(size_bytes: int) -> None:
+    if size_bytes > limits.MANIFEST_BYTES:
+        raise UserError(
+            f"it is larger than {limits.MANIFEST_BYTES >> 20} MB. `cohort` should name a table "
+            "with one row per scan, or a folder."
+        )
+
+
+def _text_rows(text: str) -> tuple[list[Row], list[Problem]]:
+    def split(delimiter: str) -> Iterator[Cells]:
+        stream = io.StringIO(text, newline="")
+        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
+        try:
+            yield from reader
+        except csv.Error as error:
+            raise UserError(f"line {reader.line_num} is not CSV ({error}). {_SAVE_AS}") from error
+
+    delimiter = max(",;\t|", key=lambda delimiter: _header_score(split(delimiter)))
+    return _rows(split(delimiter))
+
+
+def _workbook_rows(data: bytes) -> tuple[list[Row], list[Problem]]:
+    import openpyxl
+
+    def split(sheet: Any) -> Iterator[Cells]:
+        sheet.reset_dimensions()  # some programs store a size that cuts rows off
+        for cells in sheet.iter_rows():
+            yield [_cell_text(cell) for cell in cells[:SHEET_COLUMNS]]
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            _check_size(sum(entry.file_size for entry in archive.infolist()))
+        with warnings.catch_warnings(action="ignore"):  # about styles and the like
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            headed = [sheet for sheet in sheets if _header_score(split(sheet)) == len(REQUIRED)]
+            if len(headed) > 1:
+                titles = listing([sheet.title for sheet in headed])
+                raise UserError(f"the sheets {titles} each list scans. Put all on one sheet.")
+            return _rows(split((headed or sheets)[0]), is_ragged=True)
+    except UserError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
+        raise UserError(f"it is not a sound .xlsx workbook ({error}). {_SAVE_AS}") from error
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if type(value) in (int, float) and value == int(value):
+        # A sheet shows 7 as 007 under the format "000", and the id is what the user sees.
+        digits = len(cell.number_format) if set(cell.number_format) == {"0"} else 1
+        return f"{int(value):0{digits}d}"
+    return "" if value is None else str(value)
+
+
+def _spelling(heading: str) -> str:
+    without_unit = re.sub(r"[(\[].*", "", folded(heading))
+    return "_".join(re.findall(r"[^\W_]+", without_unit))
+
+
+def _column(heading: str) -> str | None:
+    """The column meant by headings such as "Annotation MPP", "mpp (µm)" or "patient_id"."""
+    name = _spelling(heading)
+    for candidate in (name, re.sub(r"(_?(id|name|path|file|filename)|s)$", "", name)):
+        if candidate in COLUMNS:
+            return candidate
+    return None
+
+
+def _required_in(cells: Cells) -> int:
+    return len(set(REQUIRED) & {_column(cell[:100]) for cell in cells[:SHEET_COLUMNS]})
+
+
+def _header_score(table: Iterable[Cells]) -> int:
+    best = 0
+    for cells in islice(table, HEADER_SEARCH_ROWS):
+        best = max(best, _required_in(cells))
+        if best == len(REQUIRED):
+            break
+    return best
+
+
+def _find_header(numbered: Iterator[tuple[int, Cells]]) -> tuple[int, Cells]:
+    closest: Cells = []
+    for number, cells in islice(numbered, HEADER_SEARCH_ROWS):
+        if _required_in(cells) == len(REQUIRED):
+            return number, cells
+        if not any(closest) or _required_in(cells) > _required_in(closest):
+            closest = cells
+    missing = [name for name in REQUIRED if name not in map(_column, closest)]
+    found = listing([cell[:40] for cell in closest if cell.isprintable() and cell]) or "nothing"
+    raise UserError(
+        f"it has no column {listing(missing)} (found {found}). "
+        "The header must name slide, scanner and image."
+    )
+
+
+def _positions(header: Cells) -> dict[str, int]:
+    positions = {}
+    for name in COLUMNS:
+        matches = [index for index, heading in enumerate(header) if _column(heading) == name]
+        matches = [index for index in matches if _spelling(header[index]) == name] or matches
+        if len(matches) > 1:
+            headings = listing([header[index] for index in matches])
+            raise UserError(f"the columns {headings} all stand for `{name}`. Keep one.")
+        if matches:
+            positions[name] = matches[0]
+    return positions
+
+
+def _misspelt(header: Cells, absent: list[str]) -> Iterator[str]:
+    for heading in header:
+        close = difflib.get_close_matches(_spelling(heading), absent, n=1, cutoff=0.85)
+        if close and not _column(heading):
+            yield f"The column '{heading}' is ignored. Rename it if you meant `{close[0]}`."
+
+
+def _rows(table: Iterator[Cells], is_ragged: bool = False) -> tuple[list[Row], list[Problem]]:
+    numbered = enumerate(table, start=1)
+    header_number, header = _find_header(numbered)
+    positions = _positions(header)
+    problems = [
+        Problem(f"row {header_number}", message, is_error=False)
+        for message in _misspelt(header, [name for name in OPTIONAL if name not in positions])
+    ]
+    rows = []
+    for number, cells in numbered:
+        if not "".join(cells).strip():
+            continue
+        values = {name: tidy(cells[at]) for name, at in positions.items() if at < len(cells)}
+        row = Row(f"row {number}", dict.fromkeys(COLUMNS, "") | values)
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        is_comment = filled[0].startswith("#") and not row.cells["image"]
+        is_header = all(_column(row.cells[name]) == name for name in REQUIRED)
+        if is_comment or not any(values.values()) or (is_header and cells == header):
+            continue
+        if fault := _shape_fault(cells, len(cells) if is_ragged else len(header), positions):
+            problems.append(Problem(row.place, fault))
+        else:
+            rows.append(row)
+        if len(rows) + len(problems) > limits.MANIFEST_ROWS:
+            raise UserError(f"it has more than {limits.MANIFEST_ROWS:,} rows. Split the cohort.")
+    return rows, problems
+
+
+def _shape_fault(cells: Cells, width: int, positions: dict[str, int]) -> str | None:
+    """Why the cells of a row cannot be trusted to sit under their headings."""
+    pairs = (cells[at : at + 2] for name, at in positions.items() if name.endswith("mpp"))
+    is_split_number = len(cells) > width and any(all(map(str.isdigit, pair)) for pair in pairs)
+    if is_split_number or "".join(cells[width:]).strip():
+        return (
+            f"It has {len(cells)} cells under a header of {width}. Put quotes around "
+            "cells that contain the separator, such as numbers with a decimal comma."
+        )
+    if any(re.search("[\r\n]", cells[at].strip()) for at in positions.values() if at < len(cells)):
+        return "A cell runs over several lines. Close its quotation mark, or remove the line break."
+    return None
