@@ -17,12 +17,13 @@ class Geometry:
     centre_offset_nm: tuple[float, float] | None = None  # from the glass's centre; Hamamatsu only
 
     @property
+    def size_um(self) -> tuple[float, float]:
+        return self.bounds_px[2] * self.mpp[0], self.bounds_px[3] * self.mpp[1]
+
+    @property
     def spacing_um(self) -> tuple[float, float]:
         """The true size of an overview pixel: `overview_mpp`, but for rounding of the size."""
-        return (
-            self.bounds_px[2] * self.mpp[0] / self.overview_px[0],
-            self.bounds_px[3] * self.mpp[1] / self.overview_px[1],
-        )
+        return self.size_um[0] / self.overview_px[0], self.size_um[1] / self.overview_px[1]
 
     @property
     def pixel_mm2(self) -> float:

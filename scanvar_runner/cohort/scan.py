@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
+
+from scanvar_runner.options import Positive, options
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,16 @@ class Cohort:
         return tuple(dict.fromkeys(scan.scanner for scan in self.scans))
 
 
-@dataclass(frozen=True)
+@options
 class ScannerSettings:
     """How to read one scanner's files."""
 
-    mpp: float | None = None  # used only when neither the manifest nor the file gives one
+    mpp: Positive | None = None  # used only when neither the manifest nor the file gives one
     icc: bool = False
-    annotation_origin: str = "auto"  # the format's own, or "bounds" or "level0"
+    annotation_origin: Literal["auto", "bounds", "level0"] = "auto"  # "auto": the format's own
 
 
-@dataclass(frozen=True)
+@options
 class Labels:
     """Which annotation groups are foreground, and which are cut out of it."""
 

@@ -1,0 +1,81 @@
+defaults:
+  - _self_
+  - task: segmentation
+  - scanner: auto
+  - method: unet
+  - normalisation: none
+  - regime: single
+  - probe: none
+  - budget: auto
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+action: run
+cohort: demo
+cohort_name: null
+out: scanvar-results
+
+source: all
+partner: all
+target: all
+fold: all
+
+overview_mpp: 32
+scanner_file: null
+labels:
+  include: []
+  exclude: [exclusion, negative, hole, holes, _2]
+
+frame: tissue
+frame_margin_px: 8
+threshold: 0.5
+folds: 5
+validation_share: 0.2
+seed: 0
+fold_seed: 0
+
+statistics:
+  blocks: patient
+  margin: 0.02
+  fewest_patients: 8
+  lowest_in_domain_mcc: 0.5
+  reference: null
+
+hardware:
+  device: auto
+  precision: auto
+checkpoint_every_s: 60
+
+mlflow:
+  enabled: true
+  uri: ${oc.env:MLFLOW_TRACKING_URI,null}
+  experiment: scanvar
+
+demo:
+  slides: 20
+  seed: 0
+
+hydra:
+  # The study folder is the record, so Hydra keeps none of its own.
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${out}/logs/sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    subdir: .
+  job:
+    name: scanvar-run
+  help:
+    template: |
+      scanvar-run measures how much a segmentation method loses across slide scanners.
+
+        scanvar-run method=unet regime=finetune          on the synthetic demo
+        scanvar-run cohort=slides/cohort.csv method=hct  on your slides
+
+      Choose from each group with group=option:
+
+      $APP_CONFIG_GROUPS
+      Change any setting with name=value, as in fold=0 or budget.epochs=50:
+
+      $CONFIG
+      --hydra-help explains sweeps (-m) and Hydra's other flags.

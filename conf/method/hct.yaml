@@ -1,0 +1,2 @@
+name: hct
+_target_: scanvar_runner.segmentation.methods.Threshold

@@ -1,0 +1,2 @@
+name: masks
+_target_: scanvar_runner.segmentation.methods.GivenMasks

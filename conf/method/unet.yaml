@@ -1,0 +1,2 @@
+name: unet
+_target_: scanvar_runner.segmentation.methods.PaperUNet

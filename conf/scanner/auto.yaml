@@ -1,0 +1,2 @@
+# Whichever scanners the cohort names, read with no special settings.
+{}

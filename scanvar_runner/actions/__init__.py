@@ -1,0 +1,1 @@
+"""The options of `action`: one module each, with a `perform(request)`."""

@@ -1,0 +1,50 @@
+"""Lets paths and names be typed as they are.
+
+Hydra's grammar rejects spaces, accents and brackets, and reads the scanner `007` as the number 7.
+Values of the keys below are therefore quoted before Hydra sees them.
+"""
+
+import re
+from pathlib import Path
+
+_TEXT = {"cohort", "cohort_name", "out", "mlflow.uri", "mlflow.experiment", "statistics.reference"}
+_NAMES = {"source", "partner", "target", "labels.include", "labels.exclude"}
+_GROUPS_WITH_FILES = {"scanner", "study"}
+
+
+def as_overrides(arguments: list[str]) -> list[str]:
+    sweeps = any(flag in arguments for flag in ("-m", "--multirun", "hydra.mode=MULTIRUN"))
+    return [_as_override(argument, sweeps) for argument in arguments]
+
+
+def _as_override(argument: str, sweeps: bool) -> str:
+    key, equals, value = argument.partition("=")
+    if not equals or value == "null":
+        return argument
+    if key in _GROUPS_WITH_FILES and value.endswith((".yaml", ".yml")):
+        return f"{key}_file={_quoted(value)}"
+    if key in _TEXT:
+        is_sweep = sweeps and "," in value and not Path(value).exists()
+        return f"{key}={_listed(value) if is_sweep else _quoted(value)}"
+    if key in _NAMES:
+        if lists := re.fullmatch(r"\[(.*)\]", value):
+            return f"{key}=" + ",".join(f"[{_listed(names)}]" for names in lists[1].split("],["))
+        return f"{key}={_listed(value)}" if sweeps else f"{key}=[{_listed(value)}]"
+    if key == "fold" and not sweeps and re.fullmatch(r"\d+(,\d+)+", value):
+        return f"fold=[{value}]"
+    return argument
+
+
+def _listed(names: str) -> str:
+    """Comma-separated names; one that has a comma of its own comes in quotes."""
+    found = re.findall(r"""\s*('[^']*'|"[^"]*"|[^,]+)""", names)
+    return ",".join(_quoted(name.strip()) for name in found)
+
+
+def _quoted(text: str) -> str:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text
+    # Backslashes are doubled only where they would escape something.
+    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    text = re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), text)
+    return f"'{text}'"

@@ -1,0 +1,70 @@
+"""The part of an overview that methods work in.
+
+Vendors scan different amounts of glass, and that alone moves a threshold and the scale that a
+network sees. A frame around the tissue takes this away.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from scanvar_runner.cohort.overview import Overview
+from scanvar_runner.colour.tissue import glass_colour, tissue_mask
+
+Box = tuple[int, int, int, int]  # x, y, width, height in overview pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    rgb: np.ndarray  # (height, width, 3) uint8
+    scanned: np.ndarray  # False also where the frame reaches past the overview
+    glass: np.ndarray  # three floats in 0-255
+    box: Box
+    overview_px: tuple[int, int]
+    is_blank: bool
+
+    def cut(self, mask: np.ndarray) -> np.ndarray:
+        """The frame's part of a mask of the whole overview."""
+        return _window(mask, self.box, False)
+
+    def paste(self, mask: np.ndarray) -> np.ndarray:
+        """A mask of the frame as a mask of the whole overview, background everywhere else."""
+        return _window(mask & self.scanned, (-self.box[0], -self.box[1], *self.overview_px), False)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    frame: Frame
+    truth: np.ndarray  # bool, of the frame
+
+
+def tissue_box(overview: Overview) -> Box | None:
+    """The bounding box of the tissue, or None for a blank scan."""
+    glass = glass_colour(overview.rgb, overview.scanned)
+    tissue = tissue_mask(overview.rgb, overview.scanned, glass)
+    x, y, width, height = cv2.boundingRect(tissue.view(np.uint8))
+    return (x, y, width, height) if width else None
+
+
+def cut_frame(overview: Overview, tissue: Box | None, margin_px: int | None) -> Frame:
+    """The tissue's box plus a margin, or with no margin given the whole scan."""
+    size = overview.geometry.overview_px
+    box = (0, 0, *size)
+    if tissue is not None and margin_px is not None:
+        x, y, width, height = tissue
+        box = (x - margin_px, y - margin_px, width + 2 * margin_px, height + 2 * margin_px)
+    scanned = _window(overview.scanned, box, False)
+    rgb = _window(overview.rgb, box, 0)
+    glass = glass_colour(rgb, scanned)
+    rgb[~scanned] = glass
+    return Frame(rgb, scanned, glass, box, size, is_blank=tissue is None)
+
+
+def _window(array: np.ndarray, box: Box, outside: int) -> np.ndarray:
+    x, y, width, height = box
+    window = np.full((height, width, *array.shape[2:]), outside, array.dtype)
+    shared = array[max(y, 0) : y + height, max(x, 0) : x + width]
+    top, left = max(-y, 0), max(-x, 0)
+    window[top : top + shared.shape[0], left : left + shared.shape[1]] = shared
+    return window

@@ -1,0 +1,32 @@
+"""Frozen, checked settings: what a config group becomes once it has left the command line."""
+
+from typing import Annotated, TypeVar, dataclass_transform
+
+import pydantic
+from pydantic import ConfigDict, Field
+
+T = TypeVar("T")
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+Whole = Annotated[int, Field(ge=0, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+NonNegative = Annotated[float, Field(ge=0, strict=True)]
+Share = Annotated[float, Field(gt=0, lt=1, strict=True)]
+
+_CHECKS = ConfigDict(
+    extra="forbid",
+    allow_inf_nan=False,
+    coerce_numbers_to_str=True,
+    arbitrary_types_allowed=True,
+    defer_build=True,
+)
+
+
+@dataclass_transform(frozen_default=True)
+def options(cls: type[T]) -> type[T]:
+    """Make a frozen dataclass that refuses unknown names and values of the wrong type or range."""
+    return pydantic.dataclasses.dataclass(cls, frozen=True, config=_CHECKS)
+
+
+class Choice:
+    """One of several interchangeable kinds, so its class is a part of its settings."""

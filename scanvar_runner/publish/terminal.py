@@ -1,0 +1,93 @@
+"""Results and problems, as a run prints them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from scanvar_runner.cohort.problems import Problem
+from scanvar_runner.publish.console import console, printable, say
+from scanvar_runner.publish.headline import headline
+from scanvar_runner.publish.results import STATUS_MEANING, Results
+from scanvar_runner.study.records import Row
+
+SYNTHETIC = "SYNTHETIC data: an illustration, and no evidence about real scanners."
+_MARKS = {"holds": "=", "degrades": "▼", "inconclusive": "?"}
+_HEADLINES = {
+    "mcc_in_domain": "in-domain",
+    "mcc_cross_scanner": "cross-scanner",
+    "mcc_worst_pair": "worst pair",
+}
+
+
+def show_problems(problems: Sequence[Problem], most: int | None = None) -> None:
+    for problem in problems[:most]:
+        level, style = ("Error", "red") if problem.is_error else ("Warning", "yellow")
+        say(f"{level}: {problem.place}: {problem.message}", style)
+    if most is not None and len(problems) > most:
+        say(f"... and {len(problems) - most} more; action=check lists them all.", "yellow")
+
+
+def show_results(results: Sequence[Results]) -> None:
+    for result in results:
+        _show_experiment(result)
+    verdicts = {row.get("verdict") for result in results for row in result.tables["summary"]}
+    if verdicts & set(_MARKS):
+        say("\nAgainst in-domain (bold):  = holds   ▼ degrades   ? inconclusive")
+    if any(result.record.synthetic for result in results):
+        say(SYNTHETIC, "yellow")
+
+
+def _show_experiment(result: Results) -> None:
+    labels = result.labels
+    synthetic = ", synthetic data" if result.record.synthetic else ""
+    say(f"\n{labels['experiment']}: mean MCC (budget={labels['budget']}{synthetic})", "bold")
+    if result.status != "complete":
+        say(f"{result.status.capitalize()}: {STATUS_MEANING[result.status]}.", "yellow")
+    if not result.tables["scores"]:
+        return
+    console.print(_source_by_target(result))
+    figures = headline(result.tables["scores"])
+    say(", ".join(f"{word} {figures[key]:.3f}" for key, word in _HEADLINES.items() if key in figures))
+    reasons = (row.get("note") for row in result.tables["summary"])
+    for reason in dict.fromkeys(filter(None, reasons)):
+        say(reason[0].upper() + reason[1:] + ".")
+    if passed := sum(row["unnormalised"] for row in result.tables["scores"]):
+        say(f"{passed} scores are of scans too blank to normalise; see scores.csv.", "yellow")
+
+
+def _source_by_target(result: Results) -> Table:
+    series: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
+    for row in result.tables["summary"]:
+        series[row["source"], row["series"]][row["target"]] = row
+    tests = {(t["source"], t["partner"]): t for t in result.tables["tests"] if t["metric"] == "mcc"}
+    scored = {row["target"] for row in result.tables["summary"]}
+    targets = [t for t in dict.fromkeys(c["target"] for c in result.record.cells) if t in scored]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in ("source \\ target", *targets, "test"):
+        table.add_column(printable(heading), overflow="fold")
+    for (source, partner), cells in series.items():
+        name = f"{source} with {partner}" if partner else source or "(none)"
+        table.add_row(
+            printable(name),
+            *(_score(cells.get(target)) for target in targets),
+            _test(tests[source, partner]),
+        )
+    return table
+
+
+def _score(row: Row | None) -> Text:
+    if row is None:
+        return Text("")
+    verdict = row.get("verdict", "")
+    style = {"in-domain": "bold", "degrades": "red"}.get(verdict, "")
+    return Text(f"{row['mcc_mean']:.3f} {_MARKS.get(verdict, '')}", style)
+
+
+def _test(row: Row) -> str:
+    if row["p"] is None:
+        return row["note"]
+    left_out = f", {row['slides_left_out']} unpaired left out" if row["slides_left_out"] else ""
+    return f"{row['test'].capitalize()} p={row['p']:.2g}, n={row['n']}{left_out}"

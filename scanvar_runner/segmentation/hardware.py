@@ -1,0 +1,48 @@
+"""Which device a job uses, and in what precision it trains."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.options import options
+
+if TYPE_CHECKING:
+    import torch
+
+
+@options
+class Hardware:
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+
+    def torch_device(self) -> "torch.device":
+        """Always one device: given several, Lightning would rerun the whole sweep on each."""
+        import torch
+
+        if self.device == "cpu" or (self.device == "auto" and not torch.cuda.is_available()):
+            return torch.device("cpu")
+        index = int(self.device.partition(":")[2] or 0)
+        if index >= torch.cuda.device_count():
+            raise UserError(
+                f"hardware.device={self.device}, but PyTorch sees {torch.cuda.device_count()} "
+                "GPUs here. Use hardware.device=auto."
+            )
+        return torch.device("cuda", index)
+
+    def trains_in_bf16(self) -> bool:
+        """Left to itself, only where the hardware has bfloat16: emulated, it is far slower."""
+        import torch
+
+        if self.precision != "auto":
+            return self.precision == "bf16"
+        if self.torch_device().type == "cuda":
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cpu._is_avx512_bf16_supported()
+
+    def describe(self) -> dict[str, str]:
+        import torch
+
+        device = self.torch_device()
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+        return {"device": name, "precision": "bf16" if self.trains_in_bf16() else "fp32"}

@@ -1,0 +1,36 @@
+"""What a recipe is given, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from torch import nn
+
+from scanvar_runner.cohort.frame import Frame, Labelled
+from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.segmentation.regimes import Schedule
+
+Curves = list[dict[str, float]]  # one entry per finished epoch
+
+
+@dataclass(frozen=True)
+class Job:
+    network: nn.Module
+    input_px: int
+    train: Sequence[Labelled]
+    validation: Sequence[Labelled]
+    unlabelled: Sequence[Sequence[Frame]]  # one sequence per other scanner
+    schedule: Schedule
+    seed: int
+    hardware: Hardware
+    checkpoint: Path  # where unfinished work is kept; if it is there, training goes on from it
+    checkpoint_every_s: float
+    on_epoch: Callable[[Curves], None]
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: dict[str, np.ndarray]
+    curves: Curves
+    best_epoch: int

@@ -1,0 +1,100 @@
+"""The options of the `regime` group: how weights are trained, and how they are adapted."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from scanvar_runner.options import Choice, Count, NonNegative, Positive, Share, Whole, options
+
+if TYPE_CHECKING:
+    from scanvar_runner.segmentation.job import Job, Trained
+
+
+@options
+class Budget:
+    """How much computing a network gets."""
+
+    name: str
+    width: Count
+    input_px: Annotated[Count, Field(ge=64, le=4096, multiple_of=32)]
+    batch_size: Count
+    epochs: Count
+    learning_rate: Positive
+    patience: Whole
+    plateau_factor: Share
+    finetune_epochs: Count
+    finetune_learning_rate: Positive
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The part of the budget that one training depends on."""
+
+    epochs: int
+    learning_rate: float
+    batch_size: int
+    patience: int
+    plateau_factor: float
+
+
+@options
+class Augmentation:
+    flips: bool
+    stain_scale: tuple[Positive, Positive]
+    brightness_scale: tuple[Positive, Positive]
+    brightness_shift: NonNegative
+
+
+class Recipe(Choice, ABC):
+    """One way to make weights. The planner hands it only the data that it declares."""
+
+    # Whose images it sees without their labels, beside the annotated scans that it trains on.
+    unlabelled: ClassVar[Literal["none", "partner", "others"]] = "none"
+
+    def schedule(self, budget: Budget) -> Schedule:
+        return _schedule(budget, budget.epochs, budget.learning_rate)
+
+    @abstractmethod
+    def fit(self, job: "Job") -> "Trained": ...
+
+
+@options
+class Supervised(Recipe):
+    augmentation: Augmentation
+
+    def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.segmentation.training import Segmenter, train
+
+        return train(Segmenter(job, self.augmentation))
+
+
+@options
+class FineTuning(Recipe):
+    augmentation: Augmentation
+    first_convolutions: Whole
+    last_convolutions: Count
+
+    def schedule(self, budget: Budget) -> Schedule:
+        return _schedule(budget, budget.finetune_epochs, budget.finetune_learning_rate)
+
+    def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.segmentation.freezing import freeze_middle
+        from scanvar_runner.segmentation.training import Segmenter, train
+
+        freeze_middle(job.network, job.input_px, self.first_convolutions, self.last_convolutions)
+        return train(Segmenter(job, self.augmentation))
+
+
+@options
+class Regime:
+    training: Recipe
+    pooled: bool = False  # train once on all scanners, not once on each
+    adaptation: Recipe | None = None  # continues from the trained weights, on each other scanner
+
+
+def _schedule(budget: Budget, epochs: int, learning_rate: float) -> Schedule:
+    return Schedule(
+        epochs, learning_rate, budget.batch_size, budget.patience, budget.plateau_factor
+    )

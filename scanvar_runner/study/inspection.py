@@ -1,0 +1,94 @@
+"""Reads a whole cohort, and gathers what is wrong with it and a row of facts for each scan."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from scanvar_runner.cohort.checks import ScanFacts, cohort_problems
+from scanvar_runner.cohort.problems import Problem
+from scanvar_runner.cohort.scan import Labels
+from scanvar_runner.study.reading import CohortTasks, ScanTasks
+from scanvar_runner.study.runner import Runner
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    scans: list[Row]
+    problems: list[Problem]
+
+
+def inspect(data: CohortTasks, labels: Labels, runner: Runner) -> Inspection:
+    failed = {failure.task.key: failure.message for failure in runner.run(data.goals)}
+    rows, facts, problems = [], [], []
+    for tasks in data.scans:
+        scan = tasks.scan
+        row: Row = {"slide": scan.slide, "scanner": scan.scanner, "patient": scan.patient}
+        rows.append(row | {"place": scan.place})
+        if tasks.overview.key in failed:
+            problems.append(Problem(scan.place, failed[tasks.overview.key]))
+            continue
+        problems += _scan_problems(tasks, failed, runner)
+        has_truth = tasks.readings and tasks.readings[0].key not in failed
+        truth = runner.facts(tasks.readings[0]) if has_truth else {}
+        rows[-1] |= _measurements(tasks, truth, runner)
+        facts.append(_scan_facts(tasks, truth, runner))
+    problems += cohort_problems(facts, labels)
+    problems += _repeated_images(data)
+    messages = defaultdict(list)
+    for problem in problems:
+        messages[problem.place].append(problem.message)
+    return Inspection([row | {"problem": " ".join(messages[row["place"]])} for row in rows], problems)
+
+
+def _scan_problems(tasks: ScanTasks, failed: dict[str, str], runner: Runner) -> Iterator[Problem]:
+    place = tasks.scan.place
+    if runner.facts(tasks.overview)["tissue_box"] is None:
+        yield Problem(place, "No tissue is visible. The scan is kept.", is_error=False)
+    for mask in tasks.masks:
+        if mask.key in failed:
+            yield Problem(place, failed[mask.key])
+        else:
+            yield from (Problem(place, text, False) for text in runner.facts(mask)["warnings"])
+
+
+def _measurements(tasks: ScanTasks, truth: Row, runner: Runner) -> Row:
+    geometry = tasks.overview.geometry(runner)
+    return {
+        "mpp": geometry.mpp[0],
+        "mpp_y": geometry.mpp[1],
+        "mpp_from": geometry.mpp_from,
+        "width_px": geometry.level0_px[0],
+        "height_px": geometry.level0_px[1],
+        "overview_mpp": tasks.overview.overview_mpp,
+        "overview_width_px": geometry.overview_px[0],
+        "overview_height_px": geometry.overview_px[1],
+        "icc": tasks.overview.scanner.icc,
+        "scanned_mm2": runner.facts(tasks.overview)["scanned_mm2"],
+        "annotated_mm2": truth.get("annotated_mm2"),
+        "annotated_unscanned_mm2": truth.get("unscanned_mm2"),
+        "nodes": truth.get("nodes"),
+    }
+
+
+def _scan_facts(tasks: ScanTasks, truth: Row, runner: Runner) -> ScanFacts:
+    geometry = tasks.overview.geometry(runner)
+    (width_um, height_um), (x_um, y_um) = geometry.size_um, geometry.spacing_um
+    box = runner.facts(tasks.overview)["tissue_box"]
+    return ScanFacts(
+        scan=tasks.scan,
+        size_mm=(width_um / 1000, height_um / 1000),
+        tissue_mm=box and (box[2] * x_um / 1000, box[3] * y_um / 1000),
+        groups=tuple(truth.get("groups", ())),
+        selected=tuple(truth.get("selected", ())),
+    )
+
+
+def _repeated_images(data: CohortTasks) -> Iterator[Problem]:
+    first: dict[str, ScanTasks] = {}
+    for tasks in data.scans:
+        if (twin := first.setdefault(tasks.overview.image, tasks)) is not tasks:
+            message = f"Its image has the same content as that of {twin.scan.place}."
+            yield Problem(tasks.scan.place, message, is_error=False)

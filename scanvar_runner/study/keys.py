@@ -1,0 +1,34 @@
+"""Settings as plain JSON values, and their digests."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import field, fields, is_dataclass
+from typing import Any
+
+from scanvar_runner.options import Choice
+
+
+def unkeyed() -> Any:
+    """Marks a dataclass field that has no bearing on a result, such as a path."""
+    return field(metadata={"unkeyed": True})
+
+
+def plain(value: Any, special: Callable[[Any], str | None] = lambda _: None) -> Any:
+    """Dataclasses and collections as dicts and lists; `special` may name a value instead."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if (name := special(value)) is not None:
+        return name
+    if is_dataclass(value):
+        kind = {"kind": type(value).__name__} if isinstance(value, Choice) else {}
+        keyed = (entry.name for entry in fields(value) if "unkeyed" not in entry.metadata)
+        return kind | {name: plain(getattr(value, name), special) for name in keyed}
+    if isinstance(value, Mapping):
+        return {name: plain(item, special) for name, item in value.items()}
+    return [plain(item, special) for item in value]
+
+
+def digest(value: Any) -> str:
+    """Of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]

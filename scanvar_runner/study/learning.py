@@ -1,0 +1,99 @@
+"""The task that makes a network's weights."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from scanvar_runner.segmentation.methods import Network
+from scanvar_runner.segmentation.regimes import Recipe, Schedule
+from scanvar_runner.study.keys import digest, unkeyed
+from scanvar_runner.study.reading import ReadMask, ReadOverview
+from scanvar_runner.study.task import Loaded, Result, Task, Workspace
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from scanvar_runner.cohort.frame import Frame, Labelled
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a training stands in a sweep. Its data say the same, so this is not in its key."""
+
+    source: str
+    partner: str
+    fold: int
+
+
+@dataclass(frozen=True, eq=False)
+class Train(Task):
+    kind: ClassVar = "weights"
+    on_device: ClassVar = True
+    place: Place = unkeyed()
+    method: Network
+    width: int
+    input_px: int
+    margin_px: int | None
+    recipe: Recipe
+    schedule: Schedule
+    seed: int
+    train: tuple[ReadMask, ...]
+    validation: tuple[ReadMask, ...]
+    unlabelled: tuple[tuple[ReadOverview, ...], ...]
+    start: "Train | None"
+
+    @property
+    def title(self) -> str:
+        source, partner = self.place.source, self.place.partner
+        what = f"adapting {source} to {partner}" if self.start else f"training on {source}"
+        helped = f" with {partner}" if partner and not self.start else ""
+        return f"{what}{helped}, fold {self.place.fold}"
+
+    @property
+    def images_seen(self) -> float:
+        """In training steps; a validation image costs about a third of one."""
+        return self.schedule.epochs * (len(self.train) + len(self.validation) / 3)
+
+    @property
+    def effort(self) -> float:
+        return self.images_seen * self.input_px**2 * self.width**1.5 * 1.2e-8
+
+    def run(self, work: Workspace) -> Result:
+        import torch
+
+        from scanvar_runner.segmentation.job import Job
+
+        def labelled(mask: ReadMask) -> "Labelled":
+            return mask.labelled(work, self.margin_px)
+
+        def unlabelled(scan: ReadOverview) -> "Frame":
+            return scan.frame(work, self.margin_px)
+
+        # From the slides and not the key, so that regimes and scanners differ by what they do and
+        # not by their luck.
+        seed = int(digest([self.seed, sorted({mask.scan.slide for mask in self.train})])[:8], 16)
+        start = self.start.network(work) if self.start else None
+        torch.manual_seed(seed)
+        trained = self.recipe.fit(
+            Job(
+                network=start or self.method.build(self.width, to_train=True),
+                input_px=self.input_px,
+                train=Loaded(self.train, labelled),
+                validation=Loaded(self.validation, labelled),
+                unlabelled=[Loaded(scans, unlabelled) for scans in self.unlabelled],
+                schedule=self.schedule,
+                seed=seed,
+                hardware=work.hardware,
+                checkpoint=work.checkpoint(self),
+                checkpoint_every_s=work.checkpoint_every_s,
+                on_epoch=lambda curves: work.report(
+                    self, len(curves) / self.schedule.epochs, curves
+                ),
+            )
+        )
+        facts = {"curves": trained.curves, "best_epoch": trained.best_epoch}
+        return Result(facts | work.hardware.describe(), trained.weights)
+
+    def network(self, work: Workspace) -> "nn.Module":
+        from scanvar_runner.segmentation.inference import restore
+
+        return restore(self.method, self.width, work.load(self).arrays)

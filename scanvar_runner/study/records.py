@@ -1,0 +1,123 @@
+"""What a study folder remembers of its cohorts and experiments.
+
+An experiment's record lists every cell of its sweep with the key of its scores. Tables are made
+from whichever of those the store has, so shards pool by themselves, and rows that were computed
+from older data drop out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from scanvar_runner.analysis.rules import Rules
+from scanvar_runner.errors import UserError
+from scanvar_runner.study.files import read_json, write_json
+from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.study.keys import digest, plain
+from scanvar_runner.study.plan import Plan
+from scanvar_runner.study.reading import CohortTasks
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class CohortRecord:
+    name: str
+    synthetic: bool
+    content: str
+    location: str  # a digest of the path
+    images: list[str]  # fingerprints
+    scans: list[Row]
+
+
+@dataclass(frozen=True)
+class ExperimentRecord:
+    name: str
+    settings: dict[str, Any]
+    statistics: dict[str, Any]
+    synthetic: bool
+    cohort_content: str
+    patients: dict[str, str]  # by slide
+    cells: list[Row]  # a pairing's fields, and fold, scores (a key), weights (keys), asked
+    trainings: dict[str, Row]  # by key: title, source, partner, fold
+
+
+def refuse_other_cohort(folder: StudyFolder, data: CohortTasks, path: Path) -> None:
+    """A cohort is the one we know if it shares an image with it, or its place and a slide."""
+    known = read_json(_cohort_file(folder, data.cohort.name))
+    if known is None or not {s.overview.image for s in data.scans}.isdisjoint(known["images"]):
+        return
+    slides = {row.get("slide") for row in known["scans"]}
+    if known["location"] == _location(path) and any(s.scan.slide in slides for s in data.scans):
+        return
+    if any(record.settings["cohort"] == data.cohort.name for record in experiments(folder)):
+        raise UserError(
+            f"{folder.root} already holds results for a different cohort named "
+            f"{data.cohort.name}. Give this one its own name with cohort_name=..., or another out=."
+        )
+
+
+def save_cohort(folder: StudyFolder, data: CohortTasks, path: Path, scans: list[Row]) -> None:
+    cohort = data.cohort
+    images = sorted(scan.overview.image for scan in data.scans)
+    record = CohortRecord(
+        cohort.name, cohort.synthetic, data.content, _location(path), images, scans
+    )
+    write_json(_cohort_file(folder, cohort.name), vars(record))
+
+
+def save_experiment(folder: StudyFolder, plan: Plan, data: CohortTasks, rules: Rules) -> None:
+    """Hold the records lock: this adds to what other shards have asked for."""
+    path = folder.root / "experiments" / f"{plan.identity.name}.json"
+    asked = {_address(c) for c in (read_json(path) or {"cells": []})["cells"] if c["asked"]}
+    cells = []
+    for cell in plan.cells:
+        row = asdict(cell.pairing) | {"fold": cell.fold, "scores": cell.score and cell.score.key}
+        row["weights"] = [training.key for training in cell.trainings]
+        cells.append(row | {"asked": cell.selected or _address(row) in asked})
+    record = ExperimentRecord(
+        name=plan.identity.name,
+        settings=plan.identity.settings,
+        statistics=plain(rules),
+        synthetic=data.cohort.synthetic,
+        cohort_content=data.content,
+        patients={scan.slide: scan.patient for scan in data.cohort.scans},
+        cells=cells,
+        trainings={
+            training.key: {"title": training.title} | asdict(training.place)
+            for cell in plan.cells
+            for training in cell.trainings
+        },
+    )
+    write_json(path, vars(record))
+
+
+def cohorts(folder: StudyFolder) -> list[CohortRecord]:
+    return [CohortRecord(**values) for values in _read_all(folder.root / "cohorts")]
+
+
+def experiments(folder: StudyFolder) -> list[ExperimentRecord]:
+    return [ExperimentRecord(**values) for values in _read_all(folder.root / "experiments")]
+
+
+def _read_all(directory: Path) -> Iterator[dict[str, Any]]:
+    for path in sorted(directory.glob("[!.]*.json")):
+        if (values := read_json(path)) is None:
+            raise UserError(
+                f"{path} is damaged. Delete it and repeat the command that made it: its results "
+                "are still stored."
+            )
+        yield values
+
+
+def _address(cell: Row) -> tuple[Any, ...]:
+    return cell["source"], cell["partner"], cell["target"], cell["fold"]
+
+
+def _cohort_file(folder: StudyFolder, name: str) -> Path:
+    return folder.root / "cohorts" / f"{digest(name)}.json"
+
+
+def _location(path: Path) -> str:
+    return digest(str(path.resolve()))

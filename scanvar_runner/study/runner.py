@@ -1,0 +1,160 @@
+"""Runs the tasks that the store lacks, beside any other processes that work in the same folder."""
+
+import errno
+import os
+import time
+import traceback
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import SoftFileLease, Timeout
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.study.files import lease, write_whole
+from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.study.task import Result, Task, upstream
+
+_MOST_THREADS = 8  # each may hold a few hundred MB of a slide
+_POLL_S = 0.25
+
+
+@dataclass(frozen=True)
+class Failure:
+    task: Task
+    message: str
+    log: Path
+
+
+class Watcher:
+    """Told how work is going. May be called from several threads."""
+
+    def progressed(self, task: Task, share_done: float, curves: list[dict[str, float]]) -> None:
+        pass
+
+    def waiting(self, task: Task) -> None:
+        pass
+
+
+class Runner:
+    """Also the `Workspace` of the tasks that it runs."""
+
+    def __init__(
+        self,
+        folder: StudyFolder,
+        hardware: Hardware,
+        checkpoint_every_s: float,
+        watchers: Sequence[Watcher] = (),
+    ) -> None:
+        self.folder = folder
+        self.hardware = hardware
+        self.checkpoint_every_s = checkpoint_every_s
+        self.watchers = watchers
+        self.computed: list[Task] = []
+        # One object per key while we wait: it is what times a silent holder.
+        self._leases: dict[str, SoftFileLease] = {}
+
+    def missing(self, goals: Iterable[Task]) -> list[Task]:
+        return upstream(goals, stop=self.folder.store.has)
+
+    def run(self, goals: Iterable[Task]) -> list[Failure]:
+        """Reach every goal that can be reached: a failure stops only what needs its result."""
+        pending = {task.key: task for task in self.missing(goals)}
+        failures: list[Failure] = []
+        lost: set[str] = set()
+
+        def is_ready(task: Task) -> bool:
+            return not any(need.key in pending for need in task.needs)
+
+        def advance(task: Task) -> None:
+            outcome = False if any(n.key in lost for n in task.needs) else self._attempt(task)
+            if outcome is None:
+                return
+            if outcome is not True:
+                lost.add(task.key)
+            if isinstance(outcome, Failure):
+                failures.append(outcome)
+            del pending[task.key]
+            self.report(task, 1, [])
+
+        pool = ThreadPoolExecutor(min(cores(), _MOST_THREADS))
+        try:
+            while tasks := list(pending.values()):
+                list(pool.map(advance, [t for t in tasks if not t.on_device and is_ready(t)]))
+                for task in tasks:
+                    if task.on_device and is_ready(task):
+                        advance(task)
+                if len(pending) == len(tasks):
+                    for watcher in self.watchers:
+                        watcher.waiting(tasks[0])
+                    time.sleep(_POLL_S)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return failures
+
+    def load(self, task: Task) -> Result:
+        """A stored result, rebuilt first if it turns out to be damaged."""
+        result = self.folder.store.load(task.key)
+        if result is None:
+            self._compute(task)
+            result = self.folder.store.load(task.key)
+        if result is None:
+            raise UserError(f"{task.key} cannot be read back from {self.folder.root}. Check the disk.")
+        return result
+
+    def facts(self, task: Task) -> dict[str, Any]:
+        record = self.folder.store.record(task.key)
+        return record["facts"] if record else self.load(task).facts
+
+    def checkpoint(self, task: Task) -> Path:
+        self.folder.scratch.mkdir(exist_ok=True)
+        return self.folder.checkpoint(task)
+
+    def report(self, task: Task, share_done: float, curves: list[dict[str, float]]) -> None:
+        for watcher in self.watchers:
+            watcher.progressed(task, share_done, curves)
+
+    def _attempt(self, task: Task) -> bool | Failure | None:
+        """True once the result is stored, or None while another process holds the task."""
+        if self.folder.store.has(task):
+            return True
+        claim = self._leases.get(task.key) or lease(self.folder.lock(task))
+        try:
+            claim.acquire(blocking=False)
+        except Timeout:
+            self._leases[task.key] = claim
+            return None
+        log = self.folder.log(task)
+        try:
+            if not self.folder.store.has(task):
+                self._compute(task)
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            if self.folder.store.has(task):  # we were frozen, and another process took over
+                return True
+            write_whole(log, f"{task.title}\n{traceback.format_exc()}".encode())
+            cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            return Failure(task, cause, log)
+        finally:
+            claim.release()
+        log.unlink(missing_ok=True)
+        return True
+
+    def _compute(self, task: Task) -> None:
+        self.report(task, 0, [])
+        started = time.perf_counter()
+        result = task.run(self)
+        self.folder.store.put(task, result, time.perf_counter() - started)
+        self.folder.checkpoint(task).unlink(missing_ok=True)
+        self.computed.append(task)
+
+
+def cores() -> int:
+    """How many this process may keep busy. Launchers share them out through the environment."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return int(given) if given.isdigit() and int(given) else available or 1

@@ -1,0 +1,111 @@
+"""Tasks that predict masks for one fold of one scanner, and score them."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from scanvar_runner.segmentation.methods import Classical
+from scanvar_runner.study.learning import Train
+from scanvar_runner.study.reading import ReadMask, ReadOverview
+from scanvar_runner.study.task import Result, Task, Workspace
+
+if TYPE_CHECKING:
+    from scanvar_runner.analysis.metrics import Extent
+    from scanvar_runner.cohort.frame import Frame
+
+Segment = Callable[["Frame"], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Predict(Task):
+    """Its arrays are masks of whole overviews, named by their position in `scans`."""
+
+    kind: ClassVar = "prediction"
+    scans: tuple[ReadOverview, ...]
+    margin_px: int | None
+
+    @property
+    def title(self) -> str:
+        return f"segmenting slides on {self.scans[0].scan.scanner}"
+
+    @property
+    def effort(self) -> float:
+        return 0.01 * len(self.scans)
+
+    @abstractmethod
+    def segmenter(self, work: Workspace) -> Segment: ...
+
+    def run(self, work: Workspace) -> Result:
+        segment = self.segmenter(work)
+        masks = {}
+        for position, scan in enumerate(self.scans):
+            frame = scan.frame(work, self.margin_px)
+            masks[str(position)] = frame.paste(segment(frame))
+        return Result({"unnormalised": []}, masks)
+
+
+@dataclass(frozen=True, eq=False)
+class PredictClassically(Predict):
+    method: Classical
+
+    def segmenter(self, work: Workspace) -> Segment:
+        return self.method.segment
+
+
+@dataclass(frozen=True, eq=False)
+class PredictWithNetwork(Predict):
+    on_device: ClassVar = True
+    weights: Train
+    threshold: float
+
+    def segmenter(self, work: Workspace) -> Segment:
+        from scanvar_runner.segmentation.inference import probabilities
+
+        network = self.weights.network(work).to(work.hardware.torch_device())
+        return lambda frame: probabilities(network, frame, self.weights.input_px) > self.threshold
+
+
+@dataclass(frozen=True, eq=False)
+class Score(Task):
+    kind: ClassVar = "scores"
+    truths: tuple[ReadMask, ...]
+    predicted: Predict | tuple[ReadMask, ...]  # in the order of `truths`
+    siblings: tuple[tuple[ReadOverview, ...], ...]  # each slide on all scanners
+
+    @property
+    def title(self) -> str:
+        return f"scoring slides on {self.truths[0].scan.scanner}"
+
+    @property
+    def effort(self) -> float:
+        return 0.003 * len(self.truths)
+
+    def run(self, work: Workspace) -> Result:
+        from scanvar_runner.analysis.metrics import score
+
+        if isinstance(self.predicted, Predict):
+            stored = work.load(self.predicted)
+            masks = (stored.arrays[str(position)] for position in range(len(self.truths)))
+            unnormalised = stored.facts["unnormalised"]
+        else:
+            masks, unnormalised = (given.mask(work) for given in self.predicted), []
+        rows = []
+        for truth, mask, siblings in zip(self.truths, masks, self.siblings, strict=True):
+            spacing_um = truth.of.geometry(work).spacing_um
+            found = score(truth.mask(work), mask, spacing_um, largest_extent(siblings, work))
+            slide = truth.scan.slide
+            rows.append({"slide": slide, **asdict(found), "unnormalised": slide in unnormalised})
+        return Result({"rows": rows})
+
+
+def largest_extent(scans: tuple[ReadOverview, ...], work: Workspace) -> "Extent":
+    from scanvar_runner.analysis.metrics import Extent
+
+    return Extent(
+        scanned_mm2=max(work.facts(scan)["scanned_mm2"] for scan in scans),
+        diagonal_um=max(math.hypot(*scan.geometry(work).size_um) for scan in scans),
+    )

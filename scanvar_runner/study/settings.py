@@ -1,0 +1,124 @@
+"""Everything that a command asks for, as plain frozen values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from scanvar_runner.analysis.rules import Rules
+from scanvar_runner.cohort.scan import Labels, ScannerSettings
+from scanvar_runner.errors import UserError
+from scanvar_runner.options import Count, NonNegative, Positive, Share, Whole, options
+from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.segmentation.methods import Method, Network
+from scanvar_runner.segmentation.regimes import Budget, Regime
+from scanvar_runner.study.keys import digest, plain
+
+Seed = Annotated[Whole, Field(lt=2**63)]
+
+
+@options
+class Inputs:
+    """How files become overviews and masks."""
+
+    overview_mpp: Positive
+    scanner: Mapping[str, ScannerSettings]
+    labels: Labels
+
+
+@options
+class Groups:
+    """The chosen option of each config group, by name."""
+
+    method: str
+    regime: str
+    normalisation: str
+    probe: str
+
+
+@options
+class Experiment:
+    """All that decides scores. Which of them are computed now is a `Selection`."""
+
+    groups: Groups
+    method: Method
+    regime: Regime
+    normalisation: None
+    budget: Budget
+    frame: Literal["tissue", "scan"]
+    frame_margin_px: Annotated[Whole, Field(le=1024)]
+    threshold: Share
+    folds: Annotated[Count, Field(ge=2, le=1000)]
+    validation_share: Share
+    seed: Seed
+    fold_seed: Seed
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.method, Network) and self.groups.regime != "single":
+            raise UserError(
+                f"method={self.groups.method} learns nothing, so regime={self.groups.regime} has "
+                "no meaning for it. Leave the regime out, or choose method=unet."
+            )
+
+    @property
+    def margin_px(self) -> int | None:
+        return self.frame_margin_px if self.frame == "tissue" else None
+
+    @cached_property
+    def title(self) -> str:
+        return "-".join(name for name in plain(self.groups).values() if name != "none")
+
+
+@options
+class Selection:
+    """Which part of a sweep to run; None is all."""
+
+    source: tuple[str, ...] | None = None
+    partner: tuple[str, ...] | None = None
+    target: tuple[str, ...] | None = None
+    fold: tuple[Whole, ...] | None = None
+
+
+@options
+class Demo:
+    slides: Annotated[Count, Field(le=10_000)]
+    seed: Seed
+
+
+@options
+class Tracking:
+    enabled: bool
+    uri: str | None
+    experiment: Annotated[str, Field(min_length=1)]
+
+
+@options
+class Request:
+    action: Literal["run", "report"]
+    cohort: Annotated[str, Field(min_length=1)]
+    cohort_name: str | None
+    demo: Demo
+    out: Path
+    inputs: Inputs
+    experiments: tuple[Experiment, ...]
+    selection: Selection
+    statistics: Rules
+    hardware: Hardware
+    checkpoint_every_s: NonNegative
+    mlflow: Tracking
+
+
+@dataclass(frozen=True)
+class Identity:
+    """An experiment on a cohort. Its shards share this; other settings never do."""
+
+    name: str
+    settings: dict[str, Any]
+
+
+def identify(experiment: Experiment, inputs: Inputs, cohort_name: str) -> Identity:
+    settings = {"cohort": cohort_name} | plain(inputs) | plain(experiment)
+    return Identity(f"{experiment.title}-{experiment.budget.name}-{digest(settings)[:8]}", settings)

@@ -1,0 +1,80 @@
+"""Which scans a fold holds out, and which it may learn from."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from scanvar_runner.cohort.folds import assign_folds, validation_patients
+from scanvar_runner.errors import UserError
+from scanvar_runner.study.reading import CohortTasks, ReadMask, ReadOverview, ScanTasks
+from scanvar_runner.study.settings import Experiment
+from scanvar_runner.study.task import Task, upstream
+
+Masks = tuple[ReadMask, ...]
+
+
+class TooFewPatients(UserError):
+    pass
+
+
+class Splits:
+    """Scans come in order of their ids, so the order of a manifest's rows changes no result."""
+
+    def __init__(self, data: CohortTasks, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self._fold_of = assign_folds(data.cohort.scans, experiment.folds, experiment.fold_seed)
+        self._by_scanner: dict[str, list[ScanTasks]] = defaultdict(list)
+        self._by_slide: dict[str, list[ReadOverview]] = defaultdict(list)
+        self._held_out: dict[int, dict[str, ReadOverview]] = defaultdict(dict)
+        for tasks in sorted(data.scans, key=lambda tasks: tasks.overview.name):
+            self._by_scanner[tasks.scan.scanner].append(tasks)
+            self._by_slide[tasks.scan.slide].append(tasks.overview)
+            self._held_out[self._fold_of[tasks.scan.patient]][tasks.overview.image] = tasks.overview
+        self.annotated_scanners = tuple(
+            name for name in data.cohort.scanners if any(s.readings for s in self._by_scanner[name])
+        )
+
+    def scored(self, scanner: str, fold: int) -> list[ScanTasks]:
+        scans = self._by_scanner[scanner]
+        return [s for s in scans if s.readings and self._fold_of[s.scan.patient] == fold]
+
+    def siblings(self, slide: str) -> tuple[ReadOverview, ...]:
+        return tuple(self._by_slide[slide])
+
+    def unlabelled(self, scanner: str, fold: int) -> tuple[ReadOverview, ...]:
+        return tuple(scan.overview for scan in self._training([scanner], fold))
+
+    def labelled(self, scanners: Iterable[str], fold: int, fewest_patients: int = 1) -> Masks:
+        scanners = sorted(scanners)
+        masks = tuple(s.readings[0] for s in self._training(scanners, fold) if s.readings)
+        patients = len({mask.scan.patient for mask in masks})
+        if patients < fewest_patients:
+            raise TooFewPatients(
+                f"With fold {fold} held out, {patients} annotated patient(s) are left on "
+                f"{', '.join(scanners)}, and at least {fewest_patients} must be there to learn "
+                "from. Add annotated slides, leave the scanner out with source= and target=, or "
+                "use a method that learns nothing, such as method=hct, with no normalisation."
+            )
+        return masks
+
+    def train_and_validation(self, scanners: Iterable[str], fold: int) -> tuple[Masks, Masks]:
+        masks = self.labelled(scanners, fold, fewest_patients=2)
+        share, seed = self._experiment.validation_share, self._experiment.fold_seed
+        judges = validation_patients((mask.scan.patient for mask in masks), share, fold, seed)
+        return (
+            tuple(mask for mask in masks if mask.scan.patient not in judges),
+            tuple(mask for mask in masks if mask.scan.patient in judges),
+        )
+
+    def refuse_leakage(self, fitted: Task, fold: int) -> None:
+        """No image of a held-out patient, under any name, may be upstream of what scores them."""
+        for task in upstream([fitted]):
+            if isinstance(task, ReadOverview) and (twin := self._held_out[fold].get(task.image)):
+                raise UserError(
+                    f"Fold {fold} would learn from the image of {task.scan.place}, which "
+                    f"is also held out, as patient {twin.scan.patient} ({twin.scan.place}). "
+                    "Give each row its own image, or both rows the same patient."
+                )
+
+    def _training(self, scanners: Iterable[str], fold: int) -> list[ScanTasks]:
+        scans = (scan for scanner in scanners for scan in self._by_scanner[scanner])
+        return [scan for scan in scans if self._fold_of[scan.scan.patient] != fold]

@@ -1,0 +1,93 @@
+"""Results by key. An entry is a folder that appears whole and never changes."""
+
+import json
+import shutil
+import zipfile
+import zlib
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scanvar_runner.study.files import read_json, unique, whole_folder
+from scanvar_runner.study.keys import digest
+from scanvar_runner.study.task import Result, Task
+
+_LIBRARIES = (
+    "scanvar-runner", "numpy", "scipy", "scikit-image", "opencv-python-headless", "openslide-bin",
+    "pillow", "torch", "pytorch-lightning", "segmentation-models-pytorch", "scikit-posthocs",
+)  # fmt: skip
+
+
+class Store:
+    def __init__(self, root: Path, scratch: Path) -> None:
+        self.root, self.scratch = root, scratch
+
+    def record(self, key: str) -> dict[str, Any] | None:
+        """An entry's settings, facts and provenance; None if it is missing or visibly damaged."""
+        record = read_json(self.root / key / "record.json")
+        if not isinstance(record, dict) or record.pop("checksum", None) != digest(record):
+            return None
+        return record if _size(self.root / key / "arrays.npz") == record["bytes"] else None
+
+    def has(self, task: Task) -> bool:
+        return self.record(task.key) is not None
+
+    def load(self, key: str) -> Result | None:
+        """None if the entry is missing or damaged; zip's checksums cover the arrays."""
+        if (record := self.record(key)) is None:
+            return None
+        try:
+            with (self.root / key / "arrays.npz").open("rb") as file, np.load(file) as arrays:
+                return Result(record["facts"], dict(arrays))
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, FileNotFoundError):
+            self.discard(key)
+            return None
+
+    def put(self, task: Task, result: Result, seconds: float) -> None:
+        """If another process has stored this task meanwhile, its result stands."""
+        if (self.root / task.key).exists() and not self.has(task):
+            self.discard(task.key)
+        with whole_folder(self.root / task.key, self.scratch) as entry:
+            # Masks shrink a hundredfold; pictures and weights too little to be worth the time.
+            masks_only = all(array.dtype == bool for array in result.arrays.values())
+            save: Any = np.savez_compressed if masks_only else np.savez
+            save(entry / "arrays.npz", **result.arrays)
+            record = {
+                "title": task.title,
+                "version": task.version,
+                "settings": task.settings,
+                "facts": result.facts,
+                "seconds": round(seconds, 3),
+                "bytes": _size(entry / "arrays.npz"),
+                "software": software(),
+            }
+            text = json.dumps(record | {"checksum": digest(record)}, indent=1, allow_nan=False)
+            (entry / "record.json").write_text(text, encoding="utf-8")
+
+    def discard(self, key: str) -> None:
+        self.scratch.mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):  # another process was quicker
+            shutil.rmtree((self.root / key).rename(unique(self.scratch / "damaged")))
+
+
+@cache
+def software() -> dict[str, str]:
+    """Library versions, and a digest of our own source: a version number spans many commits."""
+    package = Path(__file__).parents[1]
+    source = [path.read_text(encoding="utf-8") for path in sorted(package.rglob("*.py"))]
+    versions = {"source": digest(source)[:12]}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
+
+
+def _size(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,114 @@
+"""A unit of work, whose result is stored under a key made from all that decides it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
+
+from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.study.keys import digest, plain
+
+if TYPE_CHECKING:
+    import numpy as np
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Result:
+    facts: dict[str, Any]  # JSON values
+    arrays: Mapping[str, "np.ndarray"] = field(default_factory=dict)
+
+
+class Workspace(Protocol):
+    """What a running task may use."""
+
+    hardware: Hardware
+    checkpoint_every_s: float
+
+    def load(self, task: "Task") -> Result: ...
+
+    def facts(self, task: "Task") -> dict[str, Any]: ...
+
+    def checkpoint(self, task: "Task") -> Path: ...
+
+    def report(self, task: "Task", share_done: float, curves: list[dict[str, float]]) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """Its fields make its key, and those that hold tasks are what it needs."""
+
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1  # raise it when the same fields would give another result
+    on_device: ClassVar[bool] = False  # these run one at a time, the others in threads
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    def effort(self) -> float:
+        """Roughly its seconds on a laptop, to weigh tasks against each other in the progress."""
+        return 0.02
+
+    @abstractmethod
+    def run(self, work: Workspace) -> Result: ...
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return plain(self, lambda v: v.key if isinstance(v, Task) and v is not self else None)
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.kind}/{digest([self.kind, self.version, self.settings])}"
+
+    @cached_property
+    def needs(self) -> tuple["Task", ...]:
+        return tuple(_tasks_in(getattr(self, entry.name) for entry in fields(self)))
+
+
+def upstream(
+    goals: Iterable[Task], stop: Callable[[Task], bool] = lambda _: False
+) -> list[Task]:
+    """The goals and all that they need, each once and after its needs, short of any `stop`."""
+    seen: set[str] = set()
+    ordered = []
+
+    def visit(tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            if task.key not in seen:
+                seen.add(task.key)
+                if not stop(task):
+                    visit(task.needs)
+                    ordered.append(task)
+
+    visit(goals)
+    return ordered
+
+
+class Loaded(Sequence[U], Generic[T, U]):
+    """Items loaded as they are reached, so that a cohort is never in memory whole."""
+
+    def __init__(self, items: Sequence[T], load: Callable[[T], U]) -> None:
+        self._items, self._load = items, load
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._load(self._items[index])
+
+    def __iter__(self) -> Iterator[U]:
+        return map(self._load, self._items)
+
+
+def _tasks_in(values: Iterable[Any]) -> Iterator[Task]:
+    for value in values:
+        if isinstance(value, Task):
+            yield value
+        elif isinstance(value, tuple):
+            yield from _tasks_in(value)
