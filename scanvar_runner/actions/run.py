@@ -29,7 +29,7 @@ def perform(request: Request) -> None:
 
     runner = study.runner()
     missing = runner.missing([*study.data.goals, *goals])
-    if any(task.on_device for task in missing):
+    if any(task.kind == "weights" for task in missing):
         say("Running on {device}, training in {precision}.".format_map(request.hardware.describe()))
     with ProgressDisplay(missing) as display:
         runner.watchers = [display]

@@ -9,7 +9,7 @@ from scanvar_runner.cohort.problems import refuse_on_errors
 from scanvar_runner.cohort.scan import Cohort
 from scanvar_runner.errors import UserError
 from scanvar_runner.publish import terminal
-from scanvar_runner.publish.console import errors, say
+from scanvar_runner.publish.console import say
 from scanvar_runner.publish.results import Results, gather
 from scanvar_runner.publish.tables import write_tables
 from scanvar_runner.publish.tracking import Tracker, TrackingError

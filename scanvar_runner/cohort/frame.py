@@ -10,16 +10,16 @@ import cv2
 import numpy as np
 
 from scanvar_runner.cohort.overview import Overview
+from scanvar_runner.colour.picture import Picture
 from scanvar_runner.colour.tissue import glass_colour, tissue_mask
 
 Box = tuple[int, int, int, int]  # x, y, width, height in overview pixels
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
-    rgb: np.ndarray  # (height, width, 3) uint8
-    scanned: np.ndarray  # False also where the frame reaches past the overview
-    glass: np.ndarray  # three floats in 0-255
+class Frame(Picture):
+    """Where it reaches past the overview, it counts as unscanned."""
+
     box: Box
     overview_px: tuple[int, int]
     is_blank: bool

@@ -55,7 +55,9 @@ class MlflowView:
         tags = {"status": result.status, "scanvar.state": result.state}
         tags["note"] = f"{SYNTHETIC} {note}" if result.record.synthetic else note
         self.client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
-        self.client.set_terminated(run_id, "KILLED" if result.status == "incomplete" else "FINISHED")
+        self.client.set_terminated(
+            run_id, "KILLED" if result.status == "incomplete" else "FINISHED"
+        )
 
     def _parent(self, result: Results) -> Run:
         """MLflow cannot forget a metric, so a run made from other data is replaced whole."""
@@ -80,7 +82,9 @@ class MlflowView:
         run_id = (run or self._create(result, training["title"], tags)).info.run_id
         facts = dict(stored.facts)
         curves = dict(enumerate(facts.pop("curves")))
-        self._log(run_id, {name: training[name] for name in ("source", "partner", "fold")} | facts, curves)
+        self._log(
+            run_id, {name: training[name] for name in ("source", "partner", "fold")} | facts, curves
+        )
         with tempfile.TemporaryDirectory() as scratch:
             weights = Path(scratch, "weights.safetensors")
             about = {name: str(result.labels[name]) for name in ("experiment", "budget", "data")}
@@ -108,7 +112,9 @@ class MlflowView:
         )
 
     def _children(self, parent_id: str) -> list[Run]:
-        return [run for run in self._search(_PARENT, parent_id) if "scanvar.weights" in run.data.tags]
+        return [
+            run for run in self._search(_PARENT, parent_id) if "scanvar.weights" in run.data.tags
+        ]
 
     def _search(self, tag: str, value: str) -> Iterator[Run]:
         """`value` is always a digest or an id of ours, never a user's text."""

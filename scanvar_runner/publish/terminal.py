@@ -50,7 +50,11 @@ def _show_experiment(result: Results) -> None:
         return
     console.print(_source_by_target(result))
     figures = headline(result.tables["scores"])
-    say(", ".join(f"{word} {figures[key]:.3f}" for key, word in _HEADLINES.items() if key in figures))
+    say(
+        ", ".join(
+            f"{word} {figures[key]:.3f}" for key, word in _HEADLINES.items() if key in figures
+        )
+    )
     reasons = (row.get("note") for row in result.tables["summary"])
     for reason in dict.fromkeys(filter(None, reasons)):
         say(reason[0].upper() + reason[1:] + ".")

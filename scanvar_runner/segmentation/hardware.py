@@ -1,5 +1,6 @@
 """Which device a job uses, and in what precision it trains."""
 
+import os
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
@@ -46,3 +47,10 @@ class Hardware:
         device = self.torch_device()
         name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
         return {"device": name, "precision": "bf16" if self.trains_in_bf16() else "fp32"}
+
+
+def cores() -> int:
+    """How many this process may keep busy. Launchers share them out through the environment."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return int(given) if given.isdigit() and int(given) else available or 1

@@ -28,11 +28,15 @@ class Network(Method, ABC):
     """A method whose weights a regime trains."""
 
     @abstractmethod
-    def build(self, width: int, *, to_train: bool) -> "nn.Module":
+    def build(self, width: int, seed: int | None) -> "nn.Module":
         """A network from (n, 3, h, w) RGB in 0-1 to (n, 1, h, w) logits.
 
-        Unless it is `to_train` from its start, its weights are about to be replaced.
+        With no seed, its weights are about to be replaced and need not be initialised.
         """
+
+    def fits_one_core(self, width: int, input_px: int) -> bool:
+        """If so, several are trained side by side, and must not use torch's global generator."""
+        return False
 
 
 @options
@@ -52,7 +56,10 @@ class Threshold(Classical):
 
 @options
 class PaperUNet(Network):
-    def build(self, width: int, *, to_train: bool) -> "nn.Module":
-        from scanvar_runner.segmentation.unet import UNet
+    def build(self, width: int, seed: int | None) -> "nn.Module":
+        from scanvar_runner.segmentation.unet import UNet, initialised
 
-        return UNet(width)
+        return UNet(width) if seed is None else initialised(UNet(width), seed)
+
+    def fits_one_core(self, width: int, input_px: int) -> bool:
+        return width * input_px <= 2048

@@ -40,7 +40,8 @@ class Segmenter(pl.LightningModule):
         self.home = job.hardware.torch_device()
         self.bf16 = job.hardware.trains_in_bf16()
         self.network = job.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.augmenter = Augmenter(augmentation)
+        self.generator = torch.Generator(self.home)
+        self.augmenter = Augmenter(augmentation, self.generator)
         self.images, self.masks = self._resident(job.train)
         self.validation = self._resident(job.validation)
         self.steps = math.ceil(len(self.images) / job.schedule.batch_size)
@@ -72,11 +73,15 @@ class Segmenter(pl.LightningModule):
         )
 
     def on_train_epoch_start(self) -> None:
-        torch.manual_seed(self.job.seed + 1 + self.epoch)
+        self.generator.manual_seed(self.job.seed + 1 + self.epoch)
+        torch.manual_seed(self.job.seed - 1 - self.epoch)  # for networks with dropout
         # Even batches: a last one of a single image would upset batch norm.
-        self.batches = torch.randperm(len(self.images), device=self.home).tensor_split(self.steps)
+        self.batches = self.shuffled(len(self.images)).tensor_split(self.steps)
         self.train()
         hold_frozen_statistics(self.network)
+
+    def shuffled(self, count: int) -> Tensor:
+        return torch.randperm(count, generator=self.generator, device=self.home)
 
     def training_step(self, step: int) -> Tensor:
         images, masks = self.augmented(self.batches[step])
@@ -157,18 +162,17 @@ class Segmenter(pl.LightningModule):
 
 def train(module: Segmenter) -> Trained:
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        # Its advice on data loaders, idle GPUs and modules in eval mode does not apply.
-        warnings.filterwarnings("ignore", module="pytorch_lightning")
-        trainer = pl.Trainer(
-            accelerator=module.home.type,
-            devices=[module.home.index] if module.home.type == "cuda" else 1,
-            # Under SLURM, Lightning would requeue the job itself, in competition with Hydra.
-            plugins=[LightningEnvironment()],
-            max_epochs=module.job.schedule.epochs,
-            barebones=True,
-        )
-        trainer.fit(module, train_dataloaders=range(module.steps))
+    # Its advice on data loaders, idle GPUs and modules in eval mode does not apply.
+    warnings.filterwarnings("ignore", module="pytorch_lightning")
+    trainer = pl.Trainer(
+        accelerator=module.home.type,
+        devices=[module.home.index] if module.home.type == "cuda" else 1,
+        # Under SLURM, Lightning would requeue the job itself, in competition with Hydra.
+        plugins=[LightningEnvironment()],
+        max_epochs=module.job.schedule.epochs,
+        barebones=True,
+    )
+    trainer.fit(module, train_dataloaders=range(module.steps))
     weights = {
         name: value.cpu().contiguous().numpy() for name, value in module.best["weights"].items()
     }

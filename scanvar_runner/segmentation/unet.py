@@ -29,6 +29,17 @@ class UNet(nn.Module):
         return self.segmentation_head(features)
 
 
+def initialised(network: nn.Module, seed: int) -> nn.Module:
+    """PyTorch's usual starting weights, from a generator that no other thread draws from."""
+    generator = torch.Generator().manual_seed(seed)
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
+            nn.init.kaiming_uniform_(layer.weight, a=5**0.5, generator=generator)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+    return network
+
+
 def _block(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, 3, padding=1),

@@ -40,7 +40,9 @@ def inspect(data: CohortTasks, labels: Labels, runner: Runner) -> Inspection:
     messages = defaultdict(list)
     for problem in problems:
         messages[problem.place].append(problem.message)
-    return Inspection([row | {"problem": " ".join(messages[row["place"]])} for row in rows], problems)
+    return Inspection(
+        [row | {"problem": " ".join(messages[row["place"]])} for row in rows], problems
+    )
 
 
 def _scan_problems(tasks: ScanTasks, failed: dict[str, str], runner: Runner) -> Iterator[Problem]:

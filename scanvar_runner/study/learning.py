@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from scanvar_runner.segmentation.hardware import Hardware, cores
 from scanvar_runner.segmentation.methods import Network
 from scanvar_runner.segmentation.regimes import Recipe, Schedule
 from scanvar_runner.study.keys import digest, unkeyed
@@ -27,7 +28,6 @@ class Place:
 @dataclass(frozen=True, eq=False)
 class Train(Task):
     kind: ClassVar = "weights"
-    on_device: ClassVar = True
     place: Place = unkeyed()
     method: Network
     width: int
@@ -57,9 +57,17 @@ class Train(Task):
     def effort(self) -> float:
         return self.images_seen * self.input_px**2 * self.width**1.5 * 1.2e-8
 
-    def run(self, work: Workspace) -> Result:
+    def runs_alone(self, hardware: Hardware) -> bool:
+        on_cpu = hardware.torch_device().type == "cpu"
+        return not (on_cpu and self.method.fits_one_core(self.width, self.input_px))
+
+    def take_cores(self, hardware: Hardware) -> None:
+        """A second core barely speeds up a small network, and would change its last digits."""
         import torch
 
+        torch.set_num_threads(cores() if self.runs_alone(hardware) else 1)
+
+    def run(self, work: Workspace) -> Result:
         from scanvar_runner.segmentation.job import Job
 
         def labelled(mask: ReadMask) -> "Labelled":
@@ -71,11 +79,11 @@ class Train(Task):
         # From the slides and not the key, so that regimes and scanners differ by what they do and
         # not by their luck.
         seed = int(digest([self.seed, sorted({mask.scan.slide for mask in self.train})])[:8], 16)
+        self.take_cores(work.hardware)
         start = self.start.network(work) if self.start else None
-        torch.manual_seed(seed)
         trained = self.recipe.fit(
             Job(
-                network=start or self.method.build(self.width, to_train=True),
+                network=start or self.method.build(self.width, seed),
                 input_px=self.input_px,
                 train=Loaded(self.train, labelled),
                 validation=Loaded(self.validation, labelled),

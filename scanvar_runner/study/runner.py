@@ -1,7 +1,7 @@
 """Runs the tasks that the store lacks, beside any other processes that work in the same folder."""
 
 import errno
-import os
+import threading
 import time
 import traceback
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from typing import Any
 from filelock import SoftFileLease, Timeout
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.segmentation.hardware import Hardware, cores
 from scanvar_runner.study.files import lease, write_whole
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.task import Result, Task, upstream
@@ -27,6 +27,10 @@ class Failure:
     task: Task
     message: str
     log: Path
+
+
+class _Abandoned(BaseException):
+    """Ends a task in a thread, which signals do not reach."""
 
 
 class Watcher:
@@ -54,6 +58,7 @@ class Runner:
         self.checkpoint_every_s = checkpoint_every_s
         self.watchers = watchers
         self.computed: list[Task] = []
+        self._stopping = threading.Event()
         # One object per key while we wait: it is what times a silent holder.
         self._leases: dict[str, SoftFileLease] = {}
 
@@ -83,14 +88,18 @@ class Runner:
         pool = ThreadPoolExecutor(min(cores(), _MOST_THREADS))
         try:
             while tasks := list(pending.values()):
-                list(pool.map(advance, [t for t in tasks if not t.on_device and is_ready(t)]))
+                shared = [t for t in tasks if is_ready(t) and not t.runs_alone(self.hardware)]
+                list(pool.map(advance, sorted(shared, key=lambda task: -task.effort)))
                 for task in tasks:
-                    if task.on_device and is_ready(task):
+                    if task.runs_alone(self.hardware) and is_ready(task):
                         advance(task)
                 if len(pending) == len(tasks):
                     for watcher in self.watchers:
                         watcher.waiting(tasks[0])
                     time.sleep(_POLL_S)
+        except BaseException:
+            self._stopping.set()
+            raise
         finally:
             pool.shutdown(cancel_futures=True)
         return failures
@@ -102,7 +111,9 @@ class Runner:
             self._compute(task)
             result = self.folder.store.load(task.key)
         if result is None:
-            raise UserError(f"{task.key} cannot be read back from {self.folder.root}. Check the disk.")
+            raise UserError(
+                f"{task.key} cannot be read back from {self.folder.root}. Check the disk."
+            )
         return result
 
     def facts(self, task: Task) -> dict[str, Any]:
@@ -114,6 +125,8 @@ class Runner:
         return self.folder.checkpoint(task)
 
     def report(self, task: Task, share_done: float, curves: list[dict[str, float]]) -> None:
+        if self._stopping.is_set():
+            raise _Abandoned
         for watcher in self.watchers:
             watcher.progressed(task, share_done, curves)
 
@@ -137,7 +150,9 @@ class Runner:
             if self.folder.store.has(task):  # we were frozen, and another process took over
                 return True
             write_whole(log, f"{task.title}\n{traceback.format_exc()}".encode())
-            cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            cause = (
+                str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            )
             return Failure(task, cause, log)
         finally:
             claim.release()
@@ -151,10 +166,3 @@ class Runner:
         self.folder.store.put(task, result, time.perf_counter() - started)
         self.folder.checkpoint(task).unlink(missing_ok=True)
         self.computed.append(task)
-
-
-def cores() -> int:
-    """How many this process may keep busy. Launchers share them out through the environment."""
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    given = os.environ.get("OMP_NUM_THREADS", "")
-    return int(given) if given.isdigit() and int(given) else available or 1

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from scanvar_runner.segmentation.hardware import Hardware
 from scanvar_runner.segmentation.methods import Classical
 from scanvar_runner.study.learning import Train
 from scanvar_runner.study.reading import ReadMask, ReadOverview
@@ -58,13 +59,16 @@ class PredictClassically(Predict):
 
 @dataclass(frozen=True, eq=False)
 class PredictWithNetwork(Predict):
-    on_device: ClassVar = True
     weights: Train
     threshold: float
+
+    def runs_alone(self, hardware: Hardware) -> bool:
+        return self.weights.runs_alone(hardware)
 
     def segmenter(self, work: Workspace) -> Segment:
         from scanvar_runner.segmentation.inference import probabilities
 
+        self.weights.take_cores(work.hardware)
         network = self.weights.network(work).to(work.hardware.torch_device())
         return lambda frame: probabilities(network, frame, self.weights.input_px) > self.threshold
 

@@ -44,7 +44,6 @@ class Task(ABC):
 
     kind: ClassVar[str]
     version: ClassVar[int] = 1  # raise it when the same fields would give another result
-    on_device: ClassVar[bool] = False  # these run one at a time, the others in threads
 
     @property
     @abstractmethod
@@ -54,6 +53,10 @@ class Task(ABC):
     def effort(self) -> float:
         """Roughly its seconds on a laptop, to weigh tasks against each other in the progress."""
         return 0.02
+
+    def runs_alone(self, hardware: Hardware) -> bool:
+        """Whether it takes the GPU or all cores. Other tasks run side by side, in threads."""
+        return False
 
     @abstractmethod
     def run(self, work: Workspace) -> Result: ...
@@ -71,9 +74,7 @@ class Task(ABC):
         return tuple(_tasks_in(getattr(self, entry.name) for entry in fields(self)))
 
 
-def upstream(
-    goals: Iterable[Task], stop: Callable[[Task], bool] = lambda _: False
-) -> list[Task]:
+def upstream(goals: Iterable[Task], stop: Callable[[Task], bool] = lambda _: False) -> list[Task]:
     """The goals and all that they need, each once and after its needs, short of any `stop`."""
     seen: set[str] = set()
     ordered = []
