@@ -39,7 +39,8 @@ def average(raster: Raster, level: Level, bounds_px: Box, size_px: tuple[int, in
         for channels, pixels in ((slice(0, 4), rgba), (slice(4, 5), black)):
             if pixels is rgba or cv2.countNonZero(black):
                 sums = _cell_sums(pixels, cuts_x, cuts_y)
-                means[rows, columns, channels] += (sums * weight + 0.5).astype(np.uint16)
+                part = means[rows, columns, channels]
+                part[:] = np.minimum(part + sums * weight + 0.5, 2**16 - 1)
     return cv2.convertScaleAbs(means.reshape(size_px[1], -1), alpha=1 / 256).reshape(means.shape)
 
 

@@ -7,8 +7,10 @@ from pathlib import Path
 from scanvar_runner.errors import UserError
 
 _DICOM_HEAD_BYTES = 2**16
-# SeriesInstanceUID. The tag that follows tells it from a mere reference to another series.
-_SERIES_UID = re.compile(rb"\x20\x00\x0e\x00(?:UI..|..\x00\x00)([0-9.]+)[\x00 ]?\x20\x00", re.S)
+# SeriesInstanceUID. A later tag of its own group follows, which tells it from references to others.
+_SERIES_UID = re.compile(
+    rb"\x20\x00\x0e\x00(?:UI..|..\x00\x00)([0-9.]+)[\x00 ]?\x20\x00(?![\x0d\x0e]\x00)", re.S
+)
 
 
 def is_litter(path: Path) -> bool:

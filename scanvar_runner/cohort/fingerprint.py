@@ -21,8 +21,10 @@ def fingerprint(path: Path, *, whole: bool = False) -> str:
     try:
         files = slide_files(path)
         is_slide = len(files) > 1 or _is_slide_container(files[0])
-        sampled = is_slide and not whole and sum(f.stat().st_size for f in files) > WHOLE_BYTES
-        digests = sorted(_digest(file, sampled) for file in files)
+        slide_bytes = sum(file.stat().st_size for file in files)
+        is_sampled = is_slide and not whole and slide_bytes > WHOLE_BYTES
+        gap_bytes = slide_bytes // SAMPLES if is_sampled else SAMPLE_BYTES
+        digests = sorted(_digest(file, gap_bytes) for file in files)
     except OSError as error:
         raise UserError(
             f"{error.filename or path} cannot be read ({error.strerror}). "
@@ -37,13 +39,14 @@ def _is_slide_container(path: Path) -> bool:
     return head.startswith(TIFF_MAGIC) or head[128:] == b"DICM"
 
 
-def _digest(path: Path, sampled: bool) -> bytes:
+def _digest(path: Path, gap_bytes: int) -> bytes:
     size = path.stat().st_size
+    samples = 4 + size // gap_bytes
     with path.open("rb") as file:
-        if not sampled or size <= SAMPLES * SAMPLE_BYTES:
+        if size <= samples * SAMPLE_BYTES:
             return hashlib.file_digest(file, "sha256").digest()
         digest = hashlib.sha256(str(size).encode())
-        for index in range(SAMPLES):
-            file.seek(index * (size - SAMPLE_BYTES) // (SAMPLES - 1))
+        for index in range(samples):
+            file.seek(index * (size - SAMPLE_BYTES) // (samples - 1))
             digest.update(file.read(SAMPLE_BYTES))
         return digest.digest()

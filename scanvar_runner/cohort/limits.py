@@ -6,6 +6,7 @@ MANIFEST_ROWS = 100_000
 OVERVIEW_MIN_SIDE_PX = 16
 OVERVIEW_PX = 25_000_000
 LEVEL_PX = 10**11  # of the one pyramid level that is read
+LEVEL_SIDE_PX = 1_000_000
 DECODED_BYTES = 200 * 2**20  # of an image, strip or tile that can only be decoded whole
 
 ANNOTATION_BYTES = 100 * 2**20

@@ -9,7 +9,7 @@ from pathlib import Path
 from scanvar_runner.cohort.folder import read_folder
 from scanvar_runner.cohort.problems import Problem, refuse_on_errors
 from scanvar_runner.cohort.scan import Cohort, Reading, Scan
-from scanvar_runner.cohort.table import REQUIRED, Row, read_table
+from scanvar_runner.cohort.table import REQUIRED, UNCALCULATED, Row, read_table
 from scanvar_runner.cohort.text import folded, parse_number
 from scanvar_runner.errors import UserError
 
@@ -18,7 +18,7 @@ _NOTHING = {"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"}
 _YES = {"yes", "y", "true", "1"}
 _NO = {"no", "n", "false", "0"} | _NOTHING
 _MICRONS = re.compile(r"\s*([µμu]m|microns?)(\s*/\s*(px|pixel))?$", re.I)
-_SHEET_ERROR = re.compile(r"#(REF!|VALUE!|NAME\?|DIV/0!|N/A)")
+_SHEET_ERROR = re.compile(r"#(REF!|VALUE!|NAME\?|DIV/0!|N/A)|" + UNCALCULATED)
 
 
 def load_cohort(path: Path, name: str | None = None) -> Cohort:

@@ -23,6 +23,8 @@ from scanvar_runner.errors import UserError
 # It logs each oddity of a damaged file, which the error that follows already covers.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
+_VENDOR_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif")
+
 
 @contextmanager
 def open_raster(path: Path, *, is_mask: bool = False) -> Iterator[Raster]:
@@ -45,16 +47,17 @@ def _reader(path: Path, is_mask: bool) -> AbstractContextManager[Raster]:
         return open_slide(path)
     if head[128:] == b"DICM":
         raise UserError("It is DICOM, but not a whole-slide image. Export it as TIFF or PNG.")
-    if is_tiff and path.suffix.lower() == ".ndpi" and not is_mask:
-        return open_slide(path)  # for OpenSlide's account of the damage
+    if not vendor and not is_mask and path.suffix.lower() in _VENDOR_SUFFIXES:
+        # Other readers would take the preview, or the part that survived, for the slide.
+        return open_slide(path)
     return open_tiff(path) if is_tiff else open_picture(path)
 
 
 def _guarded(blocks: Callable[[Box], Iterator[Block]], box: Box) -> Iterator[Block]:
-    if math.prod(box[2:]) > limits.LEVEL_PX:
+    if math.prod(box[2:]) > limits.LEVEL_PX or max(box[2:]) > limits.LEVEL_SIDE_PX:
         raise UserError(
-            f"Reading it takes {box[2]} × {box[3]} px, over the limit of {limits.LEVEL_PX:,}. "
-            "Save it with a pyramid."
+            f"Reading it takes {box[2]} × {box[3]} px, over the limit of {limits.LEVEL_PX:,} "
+            f"in all or {limits.LEVEL_SIDE_PX:,} a side. Save it with a pyramid."
         )
     with _named_faults():
         yield from blocks(box)

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image
 
 from scanvar_runner.cohort import limits
 from scanvar_runner.cohort.raster import Block, Box, Level, Raster, tile_boxes
+from scanvar_runner.cohort.raster_png import png_blocks
 from scanvar_runner.errors import UserError
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")
@@ -32,11 +33,15 @@ def open_picture(path: Path) -> Iterator[Raster]:
         profile = image.info.get("icc_profile")
         # Not the PNG reader's own getexif, which decodes every pixel in search of a late chunk.
         orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        levels = [
+            Level((f, f), (-(-width // f), -(-height // f)), partial(_blocks, path, f))
+            for f in factors
+        ]
+        if image.format == "PNG" and not image.info.get("interlace"):
+            blocks = partial(png_blocks, path, image.info.get("transparency"))
+            levels = [Level((1, 1), image.size, blocks)]
         raster = Raster(
-            levels=tuple(
-                Level((f, f), (-(-width // f), -(-height // f)), partial(_blocks, path, f))
-                for f in factors
-            ),
+            levels=tuple(levels),
             mpp=(25400 / float(dpi[0]), 25400 / float(dpi[1])) if min(dpi) > 0 else None,
             palette=_palette(image) if image.mode == "P" else None,
             orientation=orientation if orientation in range(1, 9) else 1,

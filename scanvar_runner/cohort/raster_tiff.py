@@ -43,6 +43,8 @@ def open_tiff(path: Path) -> Iterator[Raster]:
             raise UserError("It holds several images. Export each to its own file.")
         page = series.keyframe
         _check_layout(series)
+        for frame in (frame for level in series.levels for frame in level):
+            _check_complete(frame)
         yield Raster(
             levels=tuple(_level(level, page) for level in series.levels),
             mpp=_ome_mpp(tiff, index) or _tag_mpp(tiff, page),
@@ -73,6 +75,12 @@ def _check_layout(series: Any) -> None:
     if page.photometric > PHOTOMETRIC.PALETTE and not is_decoded_to_rgb:
         name = getattr(page.photometric, "name", page.photometric)
         raise UserError(f"It stores its colours as {name}. {_AS_RGB}")
+
+
+def _check_complete(frame: Any) -> None:
+    ends = map(sum, zip(frame.dataoffsets, frame.databytecounts, strict=True))
+    if max(ends) > frame.parent.filehandle.size:
+        raise EOFError("the file ends too early")
 
 
 def _orientation(page: Any) -> int:
@@ -171,8 +179,6 @@ def _read_segments(frame: Any, plane: int, box: Box) -> tuple[np.ndarray, np.nda
         if frame.databytecounts[index] == 0:
             stored[where] = False
             continue
-        if frame.dataoffsets[index] + frame.databytecounts[index] > file.size:
-            raise EOFError("the file ends too early")
         file.seek(frame.dataoffsets[index])
         data = file.read(frame.databytecounts[index])
         samples[where] = page.decode(data, index, jpegtables=frame.jpegtables)[0][0, :h, :w]

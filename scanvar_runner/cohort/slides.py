@@ -75,7 +75,10 @@ def _geometry(
             "Raise overview_mpp, or correct `mpp`."
         )
     overview_px = (int(width), int(height))
-    return Geometry(level0_px, bounds_px, mpp, mpp_from, overview_px, raster.centre_offset_nm)
+    # The offset turns into pixels by the scanner's own pixel size, so it is void under another.
+    is_own_size = raster.mpp is not None and np.allclose(mpp, raster.mpp, rtol=0.001, atol=0)
+    offset_nm = raster.centre_offset_nm if is_own_size else None
+    return Geometry(level0_px, bounds_px, mpp, mpp_from, overview_px, offset_nm)
 
 
 def _pixel_size(

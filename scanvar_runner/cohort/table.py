@@ -30,6 +30,7 @@ OPTIONAL = (
     "synthetic",
 )
 COLUMNS = REQUIRED + OPTIONAL
+UNCALCULATED = "#uncalculated formula"
 HEADER_SEARCH_ROWS = 100
 SHEET_COLUMNS = 1000
 _SAVE_AS = "Save the manifest as CSV or .xlsx."
@@ -80,15 +81,20 @@ def _workbook_rows(data: bytes) -> tuple[list[Row], list[Problem]]:
     import openpyxl
 
     def split(sheet: Any) -> Iterator[Cells]:
-        sheet.reset_dimensions()  # some programs store a size that cuts rows off
-        for cells in sheet.iter_rows():
-            yield [_cell_text(cell) for cell in cells[:SHEET_COLUMNS]]
+        twins = (sheet, formulas[sheet.title])
+        for twin in twins:
+            twin.reset_dimensions()  # some programs store a size that cuts rows off
+        for cells, typed in zip(*(twin.iter_rows() for twin in twins), strict=True):
+            yield list(map(_cell_text, cells[:SHEET_COLUMNS], typed))
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             _check_size(sum(entry.file_size for entry in archive.infolist()))
         with warnings.catch_warnings(action="ignore"):  # about styles and the like
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            book, formulas = (
+                openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=as_values)
+                for as_values in (True, False)
+            )
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             headed = [sheet for sheet in sheets if _header_score(split(sheet)) == len(REQUIRED)]
             if len(headed) > 1:
@@ -101,8 +107,10 @@ def _workbook_rows(data: bytes) -> tuple[list[Row], list[Problem]]:
         raise UserError(f"it is not a sound .xlsx workbook ({error}). {_SAVE_AS}") from error
 
 
-def _cell_text(cell: Any) -> str:
+def _cell_text(cell: Any, typed: Any) -> str:
     value = cell.value
+    if value is None and typed.data_type == "f" and cell.data_type != "str":
+        return UNCALCULATED  # scripts write formulas without their results
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if type(value) in (int, float) and value == int(value):

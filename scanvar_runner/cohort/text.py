@@ -7,12 +7,15 @@ from charset_normalizer import from_bytes
 
 from scanvar_runner.errors import UserError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,2})?")
 
 
 def decode(data: bytes) -> str:
     # Left to guess among all encodings, the library reads "Liège" as "LiÒge".
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
+    # Its ranking goes by how much the text looks like prose, which a table of ids does not.
+    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None:
         raise UserError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match)

@@ -29,7 +29,7 @@ class Texture:
 
     steps: int = 0  # neighbours that differ
     slopes: int = 0  # pixels that differ from both neighbours: smoothed edges and noise
-    small_steps: int = 0  # steps of one: gradients
+    small_steps: int = 0  # slight steps between values above zero: gradients
 
     def add(self, rows: np.ndarray, palette: np.ndarray | None) -> None:
         strength = _strength(rows, palette)
@@ -37,7 +37,8 @@ class Texture:
         left, right = strength[:, :-1][differs], strength[:, 1:][differs]
         self.steps += len(left)
         self.slopes += int((differs[:, 1:] & differs[:, :-1]).sum())
-        self.small_steps += int((np.maximum(left, right) - np.minimum(left, right) == 1).sum())
+        low, high = np.minimum(left, right), np.maximum(left, right)
+        self.small_steps += int(((low > 0) & (high - low <= 4)).sum())
 
 
 def foreground(
@@ -49,7 +50,10 @@ def foreground(
         raise UserError(f"The mask has negative values, such as {strength.min():g}. {_AS_PNG}")
     levels = np.unique(strength)
     is_fraction = strength.dtype.kind == "f" and (levels != np.rint(levels)).any()
-    is_smoothed = len(levels) > 2 and levels[-1] > 100 and texture.slopes > 0.15 * texture.steps
+    # Tiny instances make slopes too, but none of them has the lion's share of the foreground.
+    has_plateau = np.count_nonzero(strength == levels[-1]) > 0.3 * np.count_nonzero(strength)
+    is_sloped = texture.slopes > (0.15 if has_plateau else 0.5) * texture.steps
+    is_smoothed = len(levels) > 2 and levels[-1] > 100 and is_sloped
     is_gradient = len(levels) > 16 and texture.small_steps > 0.5 * texture.steps
     is_scaled = strength.dtype == np.uint8 or levels[-1] > 2**15 or levels[-1] == 255
     if raster.is_lossy or is_fraction or (is_scaled and (is_smoothed or is_gradient)):
@@ -112,14 +116,14 @@ def _label_values(samples: np.ndarray, palette: np.ndarray | None) -> np.ndarray
     if clear.any():
         # Black on transparency is the outline itself, unless something else is drawn too.
         background = clear | black if (~clear & ~black).any() else clear
-    elif black.all() and palette is not None:
-        return values
-    elif black.any() or (is_grey and palette is None):
+    elif palette is not None and (black.all() or not is_grey):
+        return values  # index 0 is the background, whatever its colour
+    elif black.any() or is_grey:
         background = black
-    elif (darkest == 255).any() and not is_grey:
+    elif (darkest == 255).any():
         background = darkest == 255  # as QuPath exports labels
     else:
-        return samples[..., 0] if palette is not None else values
+        return values
     return np.where(background, 0, np.where(values == 0, values.max() + 1, values))
 
 

@@ -76,8 +76,9 @@ def overview_grid(
     if drawing.origin == "glass_centre":
         if geometry.centre_offset_nm is None:
             raise UserError(
-                "NDPA outlines count from the centre of the glass, and the image does not say "
-                "where that is. Use the original .ndpi as the image."
+                "NDPA outlines are in nanometres from the centre of the glass, which takes the "
+                "scanner's own position and pixel size. Use the original .ndpi as the image, and "
+                "leave its `mpp` empty."
             )
         units_per_px = 1000 * mpp
         zero_px = np.array(geometry.level0_px) / 2 - geometry.centre_offset_nm / units_per_px

@@ -83,8 +83,7 @@ def judge_fit(
             "image; give `annotation_mpp` if it was drawn at another resolution, or set "
             "annotation_origin for its scanner."
         ), []
-    glass = overview.scanned & ~tissue
-    if is_mask and _covered(placed.mask, glass) > 0.9 and _covered(placed.mask, tissue) < 0.9:
+    if is_mask and _seems_inverted(placed.mask, tissue, overview.scanned):
         return (
             "The mask covers the glass and leaves out tissue, so it seems inverted. "
             "Save it with 0 (black) as background."
@@ -103,7 +102,13 @@ def judge_fit(
     return None, doubts
 
 
-def _covered(mask: np.ndarray, region: np.ndarray) -> float:
-    """The share of a region under the mask; NaN, which fails every test, for a sliver."""
-    size = np.count_nonzero(region)
-    return np.count_nonzero(mask & region) / size if size > 0.01 * region.size else np.nan
+def _seems_inverted(mask: np.ndarray, tissue: np.ndarray, scanned: np.ndarray) -> bool:
+    """Whether it covers the glass around the tissue. A gland's lumen alone is not that."""
+    glass = scanned & ~tissue
+    rim = scanned.copy()
+    rim[1:-1, 1:-1] &= ~(
+        scanned[:-2, 1:-1] & scanned[2:, 1:-1] & scanned[1:-1, :-2] & scanned[1:-1, 2:]
+    )
+    if not tissue.any() or glass[rim].mean() < 0.5:
+        return False
+    return bool(mask[glass].mean() > 0.9 and mask[tissue].mean() < 0.98)
