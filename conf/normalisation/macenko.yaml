@@ -1,0 +1,14 @@
+# Restain each scan like the source scanner, with stains from the extreme angles of density.
+name: macenko
+_target_: scanvar_runner.colour.normalisers.Macenko
+mosaic:
+  _target_: scanvar_runner.colour.normalisers.MosaicSettings
+  tiles: 1024  # of each kind: node and background
+  tile_px: 16
+pixels: tissue  # or all, as the libraries have it
+fewest_px: 256
+sample_px: 50000
+concentration_percentile: 99
+faintest_share: 0.15
+lightest_share: 0.8
+angle_percentile: 1

@@ -1,0 +1,16 @@
+# Restain each scan like the source scanner, with stains from a sparse factorisation.
+name: vahadane
+_target_: scanvar_runner.colour.normalisers.Vahadane
+mosaic:
+  _target_: scanvar_runner.colour.normalisers.MosaicSettings
+  tiles: 1024  # of each kind: node and background
+  tile_px: 16
+pixels: tissue  # or all, as the libraries have it
+fewest_px: 256
+sample_px: 50000
+concentration_percentile: 99
+faintest_share: 0.15
+lightest_share: 0.8
+stain_l1_weight: 0.1
+concentration_l1_weight: 0.01
+most_iterations: 300

@@ -1,0 +1,140 @@
+"""The options of the `normalisation` group. Each imports what it needs only when it works."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.options import Choice, Count, NonNegative, Positive, Share, options
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from scanvar_runner.colour.picture import Picture
+    from scanvar_runner.colour.pixels import ColourMap, Sample
+
+Statistics = Mapping[str, "np.ndarray"]
+Pixels = Literal["tissue", "all"]
+
+
+@options
+class MosaicSettings:
+    tiles: Annotated[Count, Field(le=16384)] = 1024  # of each kind: node and background
+    tile_px: Annotated[Count, Field(ge=8, le=256)] = 16
+
+
+@options
+class Normaliser(Choice, ABC):
+    """Gives a scan the colour statistics of another scanner's mosaic."""
+
+    mosaic: MosaicSettings = Field(default_factory=MosaicSettings)
+    pixels: Pixels = "tissue"
+    fewest_px: Annotated[Count, Field(ge=16)] = 256
+    sample_px: Annotated[Count, Field(ge=1000)] = 50_000
+
+    def reference(self, mosaic: "Picture") -> dict[str, "np.ndarray"]:
+        """What `apply` needs to know of the source scanner."""
+        statistics = self.statistics(mosaic)
+        if statistics is None:
+            raise UserError(
+                f"{type(self).__name__} found too little stained tissue in the source scanner's "
+                "mosaic. Check that its training slides show H&E in colour, lower overview_mpp "
+                "if they are tiny, or use normalisation=none."
+            )
+        return statistics
+
+    def apply(self, picture: "Picture", reference: Statistics) -> "Picture | None":
+        """A recoloured copy, of the same class; None if there is too little stain to fit."""
+        from scanvar_runner.colour.pixels import recoloured
+
+        own = self.statistics(picture)
+        if own is None:
+            return None
+        return recoloured(picture, self._colour_map(own, reference))
+
+    def statistics(self, picture: "Picture") -> dict[str, "np.ndarray"] | None:
+        """This method's description of the picture's colours; None if it cannot be fitted."""
+        from scanvar_runner.colour.pixels import sample_pixels
+
+        sample = sample_pixels(picture, self.pixels == "tissue", self.fewest_px, self.sample_px)
+        return None if sample is None else self._describe(sample)
+
+    @abstractmethod
+    def _describe(self, sample: "Sample") -> dict[str, "np.ndarray"] | None: ...
+
+    @abstractmethod
+    def _colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap": ...
+
+
+@options
+class StainNormaliser(Normaliser):
+    """Separates two stains, scales each, and renders them in the reference's stains."""
+
+    concentration_percentile: Annotated[Positive, Field(ge=50, le=100)] = 99
+    faintest_share: Share = 0.15  # for pixels=tissue
+    lightest_share: Share = 0.8  # for pixels=all
+
+    def _describe(self, sample: "Sample") -> dict[str, "np.ndarray"] | None:
+        from scanvar_runner.colour.stain_transfer import describe, stained_density
+
+        density = stained_density(sample, self.faintest_share, self.lightest_share)
+        stains = self._stains(density) if len(density) else None
+        if stains is None:
+            return None
+        return describe(sample, stains, self._l1_weight(), self.concentration_percentile)
+
+    def _colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap":
+        from scanvar_runner.colour.stain_transfer import colour_map
+
+        return colour_map(own, reference, self._l1_weight())
+
+    @abstractmethod
+    def _stains(self, density: "np.ndarray") -> "np.ndarray | None": ...
+
+    def _l1_weight(self) -> float | None:
+        """Of non-negative concentrations; None for plain least squares."""
+        return None
+
+
+@options
+class Macenko(StainNormaliser):
+    angle_percentile: Annotated[NonNegative, Field(lt=50)] = 1
+
+    def _stains(self, density: "np.ndarray") -> "np.ndarray | None":
+        from scanvar_runner.colour.unmixing import extreme_stains
+
+        return extreme_stains(density, self.angle_percentile)
+
+
+@options
+class Vahadane(StainNormaliser):
+    stain_l1_weight: Positive = 0.1
+    concentration_l1_weight: NonNegative = 0.01
+    most_iterations: Count = 300
+
+    def _stains(self, density: "np.ndarray") -> "np.ndarray | None":
+        from scanvar_runner.colour.unmixing import sparse_stains
+
+        return sparse_stains(density, self.stain_l1_weight, self.most_iterations)
+
+    def _l1_weight(self) -> float:
+        return self.concentration_l1_weight
+
+
+@options
+class Reinhard(Normaliser):
+    """Matches the mean and standard deviation in CIELAB."""
+
+    fade_share: Share = 0.3  # for pixels=tissue
+
+    def _describe(self, sample: "Sample") -> dict[str, "np.ndarray"]:
+        from scanvar_runner.colour.lab_transfer import describe
+
+        return describe(sample)
+
+    def _colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap":
+        from scanvar_runner.colour.lab_transfer import colour_map
+
+        return colour_map(own, reference, self.fade_share if self.pixels == "tissue" else None)
