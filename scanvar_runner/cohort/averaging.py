@@ -9,12 +9,14 @@ import numpy as np
 from scanvar_runner.cohort.raster import Box, Level, Raster
 from scanvar_runner.errors import UserError
 
-BLACK = 10  # the brightest channel that still counts as black; JPEG leaves a little noise
+BLACK = 16  # the brightest channel that still counts as black; JPEG leaves a little noise
 _PIECE_PX = 2**18  # bounds the temporary arrays, and keeps sums within 32 bits
 
 
-def average(raster: Raster, level: Level, bounds_px: Box, size_px: tuple[int, int]) -> np.ndarray:
-    """(height, width, 5) uint8 means of red, green and blue times alpha, alpha, and blackness."""
+def average(
+    raster: Raster, level: Level, bounds_px: Box, size_px: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """uint8 means: RGB multiplied by alpha, alpha, and the share that is black."""
     edges_x, edges_y = (
         np.linspace(start, start + length, count + 1) / factor
         for start, length, count, factor in zip(
@@ -28,20 +30,24 @@ def average(raster: Raster, level: Level, bounds_px: Box, size_px: tuple[int, in
     box = (left, top, math.ceil(edges_x[-1]) - left, math.ceil(edges_y[-1]) - top)
 
     # Sixteen bits hold the parts of a mean without rounding them away, in half of a float's room.
-    means = np.zeros((size_px[1], size_px[0], 5), np.uint16)
+    colour, blackness = (np.zeros((*size_px[::-1], count), np.uint16) for count in (4, 1))
     for x, y, rgba in _pieces(raster, level, box):
         rows, cuts_y = _overlap(edges_y, y, rgba.shape[0])
         columns, cuts_x = _overlap(edges_x, x, rgba.shape[1])
         if len(cuts_x) < 2 or len(cuts_y) < 2:
             continue
         weight = 256 / np.outer(np.diff(edges_y)[rows], np.diff(edges_x)[columns])[..., None]
+        _add(colour[rows, columns], _cell_sums(rgba, cuts_x, cuts_y) * weight)
         black = cv2.inRange(rgba, (0, 0, 0, 255), (BLACK, BLACK, BLACK, 255))
-        for channels, pixels in ((slice(0, 4), rgba), (slice(4, 5), black)):
-            if pixels is rgba or cv2.countNonZero(black):
-                sums = _cell_sums(pixels, cuts_x, cuts_y)
-                part = means[rows, columns, channels]
-                part[:] = np.minimum(part + sums * weight + 0.5, 2**16 - 1)
-    return cv2.convertScaleAbs(means.reshape(size_px[1], -1), alpha=1 / 256).reshape(means.shape)
+        if cv2.countNonZero(black):
+            _add(blackness[rows, columns], _cell_sums(black, cuts_x, cuts_y) * weight)
+    colour, blackness = (cv2.convertScaleAbs(means, alpha=1 / 256) for means in (colour, blackness))
+    return cv2.cvtColor(colour, cv2.COLOR_RGBA2RGB), cv2.extractChannel(colour, 3), blackness
+
+
+def _add(means: np.ndarray, parts: np.ndarray) -> None:
+    parts += means
+    means[:] = np.minimum(np.rint(parts, out=parts), 2**16 - 1, out=parts)
 
 
 def _overlap(edges: np.ndarray, start: int, length: int) -> tuple[slice, np.ndarray]:
@@ -92,7 +98,9 @@ def _premultiplied(samples: np.ndarray, raster: Raster, white: float) -> np.ndar
     if raster.palette is not None:
         samples = raster.palette.take(samples[..., 0], axis=0, mode="clip")
     elif samples.dtype != np.uint8:
-        samples = (np.nan_to_num(samples) * (255 / white) + 0.5).clip(0, 255).astype(np.uint8)
+        samples = (
+            np.nan_to_num(samples).astype(np.float32).clip(0, white) * (255 / white) + 0.5
+        ).astype(np.uint8)
     channels = samples.shape[2]
     if channels in (1, 3):
         return cv2.cvtColor(samples, cv2.COLOR_GRAY2RGBA if channels == 1 else cv2.COLOR_RGB2RGBA)

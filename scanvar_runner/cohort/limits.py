@@ -4,10 +4,10 @@ MANIFEST_BYTES = 64 * 2**20
 MANIFEST_ROWS = 100_000
 
 OVERVIEW_MIN_SIDE_PX = 16
-OVERVIEW_PX = 25_000_000
+OVERVIEW_PX = 16_000_000
 LEVEL_PX = 10**11  # of the one pyramid level that is read
 LEVEL_SIDE_PX = 1_000_000
-DECODED_BYTES = 200 * 2**20  # of an image, strip or tile that can only be decoded whole
+DECODED_BYTES = 128 * 2**20  # of an image, strip or tile that can only be decoded whole
 
 ANNOTATION_BYTES = 100 * 2**20
 ANNOTATION_VERTICES = 2_000_000

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from scanvar_runner.cohort import limits
 from scanvar_runner.cohort.raster import Block, Box, Level, Raster, tile_boxes
@@ -26,7 +27,7 @@ _JPEG_FACTORS = (1, 2, 4, 8)
 def open_picture(path: Path) -> Iterator[Raster]:
     with _open(path) as image:
         width, height = image.size
-        is_jpeg = image.format in ("JPEG", "MPO")
+        is_jpeg = isinstance(image, JpegImageFile)
         # A JPEG decoder can average 2, 4 or 8 pixels as it goes, which stands in for a pyramid.
         factors = [f for f in _JPEG_FACTORS if f <= min(image.size)] if is_jpeg else [1]
         dpi = image.info.get("dpi", (0, 0))
@@ -73,7 +74,10 @@ def _blocks(path: Path, factor: int, box: Box) -> Iterator[Block]:
     with _open(path) as image:
         width, height = image.size
         # A progressive JPEG keeps two bytes per stored sample, at whatever size it is decoded.
-        held_bytes = 6 * width * height if image.info.get("progressive") else 0
+        held_bytes = 0.0
+        if isinstance(image, JpegImageFile) and image.info.get("progressive"):
+            densities = [across * down for _, across, down, _ in image.layer]
+            held_bytes = 2 * width * height * sum(densities) / max(densities)
         if factor > 1:
             image.draft(None, (width // factor, height // factor))
         pixel_bytes = _BYTES_PER_PIXEL.get(image.mode, 4) * _DECODER_COPIES.get(

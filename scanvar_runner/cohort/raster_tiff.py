@@ -133,10 +133,8 @@ def _segment_px(page: Any) -> tuple[int, int]:
 def _blocks(series: Any, _box: Box) -> Iterator[Block]:
     page = series.keyframe
     width, height = _segment_px(page)
-    # A segment is held compressed, decoded and pasted, and the one before may still be in use.
-    if 4 * width * height * len(series) * page.samplesperpixel * page.dtype.itemsize > (
-        limits.DECODED_BYTES
-    ):
+    segment_bytes = width * height * len(series) * page.samplesperpixel * page.dtype.itemsize
+    if 2 * segment_bytes > limits.DECODED_BYTES:  # once as decoded, once as handed over
         raise UserError(
             f"It is stored in pieces of {width} × {height} px, too large to decode. "
             "Convert it to a tiled TIFF: vips tiffsave IN OUT.tif --tile --pyramid"

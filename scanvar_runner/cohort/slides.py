@@ -35,18 +35,21 @@ def read_overview(
     except UserError as error:
         raise UserError(f"{image.name}: {error}") from error
 
-    if not scanned.all():
-        np.copyto(
-            rgb, np.rint(glass_colour(rgb, scanned)).astype(np.uint8), where=~scanned[..., None]
-        )
+    # Painted first, so that interpolation draws no darkness in from unscanned pixels.
+    _paint_glass(rgb, scanned)
     if scanned.shape[::-1] != geometry.overview_px:
-        glass = np.rint(glass_colour(rgb, scanned)).astype(np.uint8)
         rgb = cv2.resize(rgb, geometry.overview_px, interpolation=cv2.INTER_LINEAR)
         scanned = cv2.resize(
             scanned.view(np.uint8), geometry.overview_px, interpolation=cv2.INTER_NEAREST_EXACT
         ).view(bool)
-        np.copyto(rgb, glass, where=~scanned[..., None])
+        _paint_glass(rgb, scanned)
     return Overview(rgb, scanned, geometry)
+
+
+def _paint_glass(rgb: np.ndarray, scanned: np.ndarray) -> None:
+    if not scanned.all():
+        glass = np.rint(glass_colour(rgb, scanned)).astype(np.uint8)
+        np.copyto(rgb, glass, where=~scanned[..., None])
 
 
 def _geometry(
@@ -109,15 +112,17 @@ def _pixels(raster: Raster, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]
         for wanted, stored in zip(raster.turned(geometry.overview_px), bounds_px[2:], strict=True)
     )
     level = raster.level_for((bounds_px[2] / width, bounds_px[3] / height))
-    rgb, scanned = split_scanned(average(raster, level, bounds_px, (width, height)))
+    rgb, scanned = split_scanned(*average(raster, level, bounds_px, (width, height)))
     return raster.upright(rgb), raster.upright(scanned)
 
 
 def _check_brightfield(rgb: np.ndarray, scanned: np.ndarray) -> None:
     if not scanned.any():
         raise UserError("It is all black or transparent. Scan or export it again.")
-    is_dark = (rgb.max(axis=2) < DARK_GREY) & scanned
-    if np.count_nonzero(is_dark) > 0.5 * np.count_nonzero(scanned):
+    is_dark = (cv2.inRange(rgb, (0, 0, 0), (DARK_GREY,) * 3) > 0) & scanned
+    # A background that is wholly black counts as unscanned, and leaves only the dye's own colour.
+    is_pale = (cv2.inRange(rgb, (DARK_GREY,) * 3, (255, 255, 255)) > 0) & scanned
+    if is_dark.sum() > 0.5 * scanned.sum() or is_pale.sum() < 0.01 * scanned.sum():
         raise UserError(
             "Its background is dark, as in fluorescence, and the methods need stained tissue on "
             "bright glass. Use a brightfield scan."

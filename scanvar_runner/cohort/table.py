@@ -197,7 +197,9 @@ def _rows(table: Iterator[Cells], is_ragged: bool = False) -> tuple[list[Row], l
         values = {name: tidy(cells[at]) for name, at in positions.items() if at < len(cells)}
         row = Row(f"row {number}", dict.fromkeys(COLUMNS, "") | values)
         filled = [cell.strip() for cell in cells if cell.strip()]
-        is_comment = filled[0].startswith("#") and not row.cells["image"]
+        is_comment = (
+            filled[0].startswith("# " if row.cells["scanner"] else "#") and not row.cells["image"]
+        )
         is_header = all(_column(row.cells[name]) == name for name in REQUIRED)
         if is_comment or not any(values.values()) or (is_header and cells == header):
             continue

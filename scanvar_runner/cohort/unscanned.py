@@ -8,14 +8,13 @@ FRINGE_PX = 2
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
-def split_scanned(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def split_scanned(
+    rgb: np.ndarray, alpha: np.ndarray, black: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The colours of the scanned part of each pixel, and the pixels that are mostly scanned.
 
-    `means` is what `averaging.average` returns.
+    The arguments are what `averaging.average` returns, and are overwritten to save memory.
     """
-    alpha, black = (np.ascontiguousarray(means[..., channel]) for channel in (3, 4))
-    rgb = np.ascontiguousarray(means[..., :3])
-    del means
     unscanned = transparent = alpha < 128
     if alpha.min() < 255 or black.any():
         lit = cv2.subtract(alpha, black)
@@ -35,10 +34,12 @@ def _grown(mask: np.ndarray, beyond_edge: bool = False) -> np.ndarray:
 
 def _reaching_outside(blank: np.ndarray, transparent: np.ndarray) -> np.ndarray:
     """Blank areas that hold a transparent pixel or touch the edge."""
-    count, areas = cv2.connectedComponents(np.pad(blank, 1, constant_values=True).view(np.uint8))
+    count, areas = cv2.connectedComponents(blank.view(np.uint8))
     is_outside = np.zeros(count, bool)
-    is_outside[areas[np.pad(transparent, 1, constant_values=True)]] = True
-    return is_outside[np.asarray(areas[1:-1, 1:-1], np.int32)]
+    for seeds in (areas[[0, -1]], areas[:, [0, -1]], areas[transparent]):
+        is_outside[seeds] = True
+    is_outside[0] = False  # the label of all that is not blank
+    return is_outside[np.asarray(areas, np.int32)]
 
 
 def _with_fringe(unscanned: np.ndarray, black: np.ndarray, grey: np.ndarray) -> np.ndarray:

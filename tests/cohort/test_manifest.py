@@ -159,7 +159,7 @@ def test_further_readings_and_predictions(folder):
         ("s2,A,./a.svs,,p2,,", "also the image of row 2"),
         ("s2,A,gone.svs,,p2,,", "image 'gone.svs' is not a file"),
         ("s2,A,b.svs,gone.xml,p2,,", "annotation 'gone.xml' is not a file"),
-        ("s2,A,,,p2,,", "no `image`"),
+        ("#2,A,,,p2,,", "no `image`"),
         (",A,b.svs,,p2,,", "no `slide`"),
         ("s2,A,b.svs,,p2,20x,", "`mpp` is '20x'"),
         ("s2,A,b.svs,,p2,-1,", "positive"),

@@ -177,9 +177,10 @@ def test_icc_without_a_profile_is_refused(tmp_path):
 
 
 def test_dark_and_blank_scans_are_refused(tmp_path):
-    glowing = np.where(RGB == GLASS, 20, RGB).astype(np.uint8)
-    with pytest.raises(UserError, match="fluorescence"):
-        read_overview(files.write_image(tmp_path / "a.png", glowing), 32, 4, PLAIN)
+    for background, dye in ((30, TISSUE), (0, (0, 220, 0))):
+        glowing = np.where(RGB == GLASS, background, dye).astype(np.uint8)
+        with pytest.raises(UserError, match="fluorescence"):
+            read_overview(files.write_image(tmp_path / "a.png", glowing), 32, 4, PLAIN)
     with pytest.raises(UserError, match="all black"):
         read_overview(files.write_image(tmp_path / "b.png", RGB * 0), 32, 4, PLAIN)
 

@@ -39,7 +39,7 @@ def read_mask(
 
 
 def _frames(raster: Raster, geometry: Geometry, scanner: ScannerSettings) -> dict[str, Box]:
-    """The boxes of level 0 that the mask may cover, judged by its shape."""
+    """The boxes of level 0 that the mask may cover, judged by its size or else its shape."""
     width, height = raster.turned(raster.levels[0].size_px)
     boxes = {"level0": (0, 0, *geometry.level0_px), "bounds": geometry.bounds_px}
     preferred = chosen_origin("level0", scanner)
