@@ -7,12 +7,15 @@ defaults:
   - regime: single
   - probe: none
   - budget: auto
+  - study: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-action: run
+action: run  # or check, plan, report, agreement, profile
 cohort: demo
 cohort_name: null
+scanner_file: null
+study_file: null
 out: scanvar-results
 
 source: all
@@ -21,7 +24,6 @@ target: all
 fold: all
 
 overview_mpp: 32
-scanner_file: null
 labels:
   include: []
   exclude: [exclusion, negative, hole, holes, _2]
@@ -61,10 +63,13 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${out}/logs/sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    dir: ${out}/logs/sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
     subdir: .
   job:
     name: scanvar-run
+  callbacks:
+    sweep_start:
+      _target_: scanvar_runner.cli.sweeps.SweepStart
   help:
     template: |
       scanvar-run measures how much a segmentation method loses across slide scanners.

@@ -1,9 +1,9 @@
 """Frozen, checked settings: what a config group becomes once it has left the command line."""
 
-from typing import Annotated, TypeVar, dataclass_transform
+from typing import Annotated, TypeVar, cast, dataclass_transform
 
 import pydantic
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 T = TypeVar("T")
 
@@ -12,6 +12,15 @@ Whole = Annotated[int, Field(ge=0, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1, strict=True)]
+
+
+def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise ValueError("the lower end comes first")
+    return ends
+
+
+Range = Annotated[tuple[Positive, Positive], AfterValidator(_ascending)]
 
 _CHECKS = ConfigDict(
     extra="forbid",
@@ -25,7 +34,7 @@ _CHECKS = ConfigDict(
 @dataclass_transform(frozen_default=True)
 def options(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that refuses unknown names and values of the wrong type or range."""
-    return pydantic.dataclasses.dataclass(cls, frozen=True, config=_CHECKS)
+    return cast(type[T], pydantic.dataclasses.dataclass(cls, frozen=True, config=_CHECKS))
 
 
 class Choice:

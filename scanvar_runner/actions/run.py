@@ -1,65 +1,82 @@
 """`action=run`: from slides to tables and MLflow."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from scanvar_runner.actions import steps
-from scanvar_runner.errors import UserError
-from scanvar_runner.publish import terminal
+from scanvar_runner.files import write_json
 from scanvar_runner.publish.console import errors, say
-from scanvar_runner.publish.progress import ProgressDisplay
-from scanvar_runner.segmentation.methods import Network
+from scanvar_runner.publish.live import LiveCurves
+from scanvar_runner.publish.results import Results
+from scanvar_runner.publish.tables import refresh_tables
+from scanvar_runner.publish.terminal import show_results
+from scanvar_runner.publish.tracking import Tracker
 from scanvar_runner.study import records
-from scanvar_runner.study.plan import Plan, plan_experiments
+from scanvar_runner.study.learning import Train
+from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.settings import Request
+from scanvar_runner.study.sweep import Sweep, plan_sweep
 from scanvar_runner.study.task import upstream
 
 
 def perform(request: Request) -> None:
-    study = steps.open_study(request)
-    plans = plan_experiments(request, study.data)
-    goals = [goal for plan in plans for goal in plan.goals]
-    steps.describe_cohort(study.data.cohort)
-    if not goals:
-        raise UserError(
-            "No annotated slide is in the chosen folds and scanners, so there is nothing to "
-            "score. Choose others, or leave fold=, source=, partner= and target= out."
-        )
-    _describe_budget(plans)
+    session = steps.open_session(request)
+    folder, data = session.folder, session.data
+    sweep = plan_sweep(request, data)
+    steps.describe_cohort(data.cohort)
+    steps.describe_budget(sweep)
+    missing = upstream(sweep.goals, stop=folder.store.has)
+    _prepare([task for task in missing if isinstance(task, Train)], request)
 
-    runner = study.runner()
-    missing = runner.missing([*study.data.goals, *goals])
-    if any(task.kind == "weights" for task in missing):
-        say("Running on {device}, training in {precision}.".format_map(request.hardware.describe()))
-    with ProgressDisplay(missing) as display:
-        runner.watchers = [display]
-        steps.read_cohort(study, runner)
-        with study.folder.records_lock():
-            for plan in plans:
-                records.save_experiment(study.folder, plan, study.data, request.statistics)
-        failures = runner.run(goals)
+    with steps.working(session, sweep.goals) as runner:
+        saved = [
+            records.save_experiment(folder, plan, data, request.statistics)
+            for plan in sweep.distinct_plans
+        ]
+        study = request.study and records.save_study(folder, request.study, sweep.plans)
+        if request.shard_note:
+            write_json(
+                request.shard_note,
+                {"out": str(folder.root), "experiments": [record.name for record in saved]},
+            )
+        if missing:
+            refresh_tables(folder)  # so that if we are killed, they say that work is unfinished
+        with LiveCurves(Tracker(folder, request.mlflow), saved) as live:
+            runner.watchers = [*runner.watchers, live]
+            failures = runner.run(sweep.goals)
+    steps.save_surveys(session, sweep.surveys, runner)
+    results = refresh_tables(folder)
 
-    results, fault = steps.publish(request, study.folder)
-    by_name = {result.record.name: result for result in results}
-    terminal.show_results([by_name[plan.identity.name] for plan in plans if plan.goals])
-    ours = {plan.identity.name for plan in plans}
-    for name, result in by_name.items():
-        if name not in ours and result.status == "outdated":
-            say(f"{name} ran before the cohort's files changed. Repeat it.", "yellow")
-    computed = Counter(task.kind for task in runner.computed)
-    trainings = sum(task.kind == "weights" for task in upstream(goals))
-    say(
-        f"Computed {computed.total()} results and reused the rest"
-        + (f"; trained {computed['weights']} of {trainings} networks." if trainings else ".")
-    )
-    steps.show_where(request, study.folder, fault)
+    if not request.shard_note:
+        steps.show_own_surveys(session, sweep.surveys)
+        _show_results(sweep, results)
+    _show_work(sweep, runner)
+    fault = steps.track(request, folder)
+    if study and study.tables:
+        say(f"The study's own tables: {folder.root / study.name}")
+    steps.show_where(request, folder, fault)
     if fault:
         say(f"Warning: {fault}", "yellow", errors)
     steps.refuse_on_failures(failures)
 
 
-def _describe_budget(plans: Sequence[Plan]) -> None:
-    for budget in dict.fromkeys(plan.experiment.budget for plan in plans):
-        learns = any(isinstance(plan.experiment.method, Network) for plan in plans)
-        sizes = f"width {budget.width}, {budget.input_px} px, {budget.epochs} epochs"
-        say(f"budget={budget.name}: {sizes if learns else 'nothing is trained'}.")
+def _prepare(trainings: list[Train], request: Request) -> None:
+    """A missing GPU or a mistyped encoder should stop the run now, and only once."""
+    if trainings:
+        say("Running on {device}, training in {precision}.".format_map(request.hardware.describe()))
+    for task in {repr(task.method): task for task in trainings if not task.start}.values():
+        task.method.build(task.width, seed=0)
+
+
+def _show_results(sweep: Sweep, results: list[Results]) -> None:
+    others = {result.record.name: result for result in results}
+    show_results([others.pop(plan.identity.name) for plan in sweep.distinct_plans if plan.goals])
+    for name, result in others.items():
+        if result.status == "outdated":
+            say(f"{name} ran before the cohort's files changed. Repeat it.", "yellow")
+
+
+def _show_work(sweep: Sweep, runner: Runner) -> None:
+    computed = Counter(task.kind for task in runner.computed)
+    trainings = sum(isinstance(task, Train) for task in upstream(sweep.goals))
+    trained = f"; trained {computed[Train.kind]} of {trainings} networks" if trainings else ""
+    say(f"Computed {computed.total()} results and reused the rest{trained}.")

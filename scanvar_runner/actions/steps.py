@@ -1,31 +1,37 @@
 """Steps that several actions share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from scanvar_runner.cohort.manifest import load_cohort
+from scanvar_runner.cohort.manifest import inspect_cohort
 from scanvar_runner.cohort.problems import refuse_on_errors
 from scanvar_runner.cohort.scan import Cohort
 from scanvar_runner.errors import UserError
+from scanvar_runner.files import whole_folder
 from scanvar_runner.publish import terminal
 from scanvar_runner.publish.console import say
-from scanvar_runner.publish.results import Results, gather
-from scanvar_runner.publish.tables import write_tables
+from scanvar_runner.publish.progress import ProgressDisplay
+from scanvar_runner.publish.surveys import show_surveys, survey_tables
+from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.tracking import Tracker, TrackingError
+from scanvar_runner.segmentation.methods import Network
 from scanvar_runner.study import records
-from scanvar_runner.study.files import whole_folder
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import inspect
 from scanvar_runner.study.reading import CohortTasks, plan_reading
 from scanvar_runner.study.runner import Failure, Runner
 from scanvar_runner.study.settings import Request
+from scanvar_runner.study.surveys import Surveys, survey_goals
+from scanvar_runner.study.sweep import Sweep
+from scanvar_runner.study.task import Task
 
 _MOST_WARNINGS = 10
 
 
 @dataclass(frozen=True)
-class Study:
+class Session:
     """A cohort, and the folder that its results go to."""
 
     request: Request
@@ -47,21 +53,24 @@ def locate_cohort(request: Request, folder: StudyFolder) -> tuple[Path, str | No
         from scanvar_runner.cohort.demo.writer import write_demo
 
         folder.create()
-        with whole_folder(folder.root / name, folder.scratch) as files:
+        with whole_folder(folder.root / name, folder.scratch / name) as files:
             write_demo(files, request.demo.slides, request.demo.seed)
     return folder.root / name / "cohort.csv", request.cohort_name or name
 
 
-def open_study(request: Request) -> Study:
+def open_session(request: Request) -> Session:
     folder = StudyFolder(request.out)
     path, name = locate_cohort(request, folder)
-    return study_of(request, folder, path, load_cohort(path, name))
+    cohort, problems = inspect_cohort(path, name)
+    refuse_on_errors(problems)
+    terminal.show_problems(problems, _MOST_WARNINGS)
+    return session_of(request, folder, path, cohort)
 
 
-def study_of(request: Request, folder: StudyFolder, path: Path, cohort: Cohort) -> Study:
+def session_of(request: Request, folder: StudyFolder, path: Path, cohort: Cohort) -> Session:
     data = plan_reading(cohort, request.inputs)
     records.refuse_other_cohort(folder, data, path)
-    return Study(request, folder, path, data)
+    return Session(request, folder, path, data)
 
 
 def describe_cohort(cohort: Cohort) -> None:
@@ -78,27 +87,62 @@ def describe_cohort(cohort: Cohort) -> None:
         say(f"{bare} scans have no annotation and are not scored.", "yellow")
 
 
-def read_cohort(study: Study, runner: Runner) -> None:
-    """Read and check every file, and go no further if any is wrong."""
-    found = inspect(study.data, study.request.inputs.labels, runner)
-    refuse_on_errors(found.problems)
-    terminal.show_problems(found.problems, _MOST_WARNINGS)
-    records.save_cohort(study.folder, study.data, study.path, found.scans)
+def describe_budget(sweep: Sweep) -> None:
+    experiments = [plan.experiment for plan in sweep.distinct_plans]
+    learns = any(isinstance(experiment.method, Network) for experiment in experiments)
+    for budget in dict.fromkeys(experiment.budget for experiment in experiments):
+        sizes = f"width {budget.width}, {budget.input_px} px, {budget.epochs} epochs"
+        say(f"budget={budget.name}: {sizes if learns else 'nothing is trained'}.")
 
 
-def publish(
-    request: Request, folder: StudyFolder, *, again: bool = False
-) -> tuple[list[Results], TrackingError | None]:
-    """Refresh the tables and MLflow. A fault in MLflow is returned, as it costs no result."""
-    with folder.records_lock():
-        results = gather(folder)
-        write_tables(folder, results)
-        try:
-            if request.mlflow.enabled:
-                Tracker(folder, request.mlflow).synchronise(results, again=again)
-        except TrackingError as error:
-            return results, error
-    return results, None
+@contextmanager
+def working(session: Session, goals: Sequence[Task]) -> Iterator[Runner]:
+    """A runner under a progress display, once every file has been read and found sound."""
+    runner = session.runner()
+    with ProgressDisplay(runner.missing([*session.data.goals, *goals])) as display:
+        runner.watchers = [display]
+        found = inspect(session.data, session.request.inputs.labels, runner)
+        refuse_on_errors(found.problems)
+        terminal.show_problems(found.problems, _MOST_WARNINGS)
+        records.save_cohort(session.folder, session.data, session.path, found.scans)
+        yield runner
+    session.folder.tidy()
+
+
+def save_surveys(session: Session, surveys: Surveys, runner: Runner) -> None:
+    """Only whole ones."""
+    for name, entries in surveys.items():
+        if entries and not runner.missing(entry.task for entry in entries):
+            rows = [entry.about | runner.facts(entry.task) for entry in entries]
+            records.save_survey(session.folder, name, session.data, rows)
+
+
+def show_own_surveys(session: Session, surveys: Surveys) -> None:
+    tables = survey_tables(session.folder, session.data.cohort.name)
+    show_surveys({f"{name}_summary": tables[f"{name}_summary"] for name in surveys})
+
+
+def survey(session: Session, surveys: Surveys) -> None:
+    """The whole of an action that only describes the cohort."""
+    describe_cohort(session.data.cohort)
+    goals = survey_goals(surveys)
+    with working(session, goals) as runner:
+        failures = runner.run(goals)
+    save_surveys(session, surveys, runner)
+    refresh_tables(session.folder)
+    refuse_on_failures(failures)
+    show_own_surveys(session, surveys)
+    files = (str(session.folder.root / f"{name}.csv") for name, rows in surveys.items() if rows)
+    say(f"\nTables: {', '.join(files)}")
+
+
+def track(request: Request, folder: StudyFolder, *, again: bool = False) -> TrackingError | None:
+    """Bring MLflow up to date. A fault is returned and not raised, as it costs no result."""
+    try:
+        Tracker(folder, request.mlflow).synchronise(again=again)
+    except TrackingError as error:
+        return error
+    return None
 
 
 def show_where(request: Request, folder: StudyFolder, fault: TrackingError | None) -> None:

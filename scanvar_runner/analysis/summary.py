@@ -1,14 +1,11 @@
 """One experiment's per-slide scores, condensed into its summary, tests and post-hoc tables."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import fmean, stdev
-from typing import Any
+from statistics import fmean
 
+from scanvar_runner.analysis.rows import Row, grouped, mean_and_sd
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.analysis.statistics import BySlide, compare_scanners, paired_change
-
-Row = dict[str, Any]
 
 TESTED = ("mcc", "dice", "hd_um", "hd95_um")
 _COUNTED = ("true_nodes", "pred_nodes", "found_nodes", "false_nodes")
@@ -22,8 +19,8 @@ def summarise(scores: Sequence[Row], rules: Rules) -> dict[str, list[Row]]:
     """
     tables: dict[str, list[Row]] = {"summary": [], "tests": [], "posthoc": []}
     block_of = {row["slide"]: row[rules.blocks] for row in scores}
-    for (source, partner, home), series in _grouped(scores, "source", "series", "home").items():
-        targets = {target: rows for (target,), rows in _grouped(series, "target").items()}
+    for (source, partner, home), series in grouped(scores, "source", "series", "home").items():
+        targets = {target: rows for (target,), rows in grouped(series, "target").items()}
         for target, rows in targets.items():
             where = {name: rows[0][name] for name in ("source", "partner", "series", "target")}
             change = (
@@ -55,10 +52,7 @@ def _means(rows: list[Row]) -> Row:
         "patients": len({row["patient"] for row in rows}),
         "folds": len({row["fold"] for row in rows}),
     }
-    for metric in TESTED:
-        values = [row[metric] for row in rows]
-        means[f"{metric}_mean"] = fmean(values)
-        means[f"{metric}_sd"] = stdev(values) if len(values) > 1 else None
+    means |= mean_and_sd(rows, TESTED)
     means["missed_slides"] = sum(row["missed"] for row in rows)
     means["unnormalised_slides"] = sum(row["unnormalised"] for row in rows)
     return means | {count: sum(row[count] for row in rows) for count in _COUNTED}
@@ -84,10 +78,3 @@ def _change(home: list[Row], away: list[Row], block_of: dict[str, str], rules: R
 
 def _by_slide(rows: Iterable[Row], metric: str) -> BySlide:
     return {row["slide"]: row[metric] for row in rows}
-
-
-def _grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(row[column] for column in columns)].append(row)
-    return groups

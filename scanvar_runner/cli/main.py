@@ -6,22 +6,28 @@ import os
 import re
 import signal
 import sys
+import traceback
+from dataclasses import replace
 from types import FrameType
 from typing import NoReturn
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from scanvar_runner.cli import sweeps
 from scanvar_runner.cli.arguments import as_overrides
 from scanvar_runner.errors import UserError
 
+_EXPECTED = (UserError, OSError, HydraException, OmegaConfBaseException, YAMLError)
+
 
 class Stopped(BaseException):
-    """Ctrl-C or SIGTERM. Left to itself, Lightning would make the second an exit with status 0."""
+    """Ctrl-C or SIGTERM. No `Exception`, which Hydra would take for the failure of one job."""
 
 
 def main() -> None:
@@ -29,26 +35,51 @@ def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that its errors reach us
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    failure: Exception | None = None
     try:
-        hydra.main("pkg://scanvar_runner.conf", "config", version_base="1.3")(job)()
+        try:
+            hydra.main("pkg://scanvar_runner.conf", "config", version_base="1.3")(job)()
+        except Exception as error:
+            failure = error
+        # Hydra reports only the first job that failed.
+        folder = sweeps.SweepStart.folder
+        messages = sweeps.show_sweep(folder) if folder else []
     except Stopped as stop:
         _exit("Stopped. The same command goes on from here.", 128 + stop.args[0])
-    except UserError as error:
-        _exit(f"Error: {error}")
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        _exit(f"Error: {_config_mistake(error)}")
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = "Free some space" if full else "Check the path and its permissions"
-        _exit(f"Error: {error}. No stored result is damaged. {advice}, then repeat the command.")
+    if failure is not None:
+        if not messages and not isinstance(failure, _EXPECTED) and folder is None:
+            raise failure
+        _exit("\n".join(f"Error: {message}" for message in messages or [_explained(failure)]))
 
 
 def job(config: DictConfig) -> None:
     """One Hydra job. Under a launcher this is all that runs in the worker."""
     from scanvar_runner.cli.request import build_request
 
-    request = build_request(config, list(HydraConfig.get().overrides.task))
-    importlib.import_module(f"scanvar_runner.actions.{request.action}").perform(request)
+    settings = HydraConfig.get()
+    is_shard = settings.mode == RunMode.MULTIRUN
+    try:
+        request = build_request(config, list(settings.overrides.task))
+        with sweeps.own_gpu(request.hardware, settings) as hardware:
+            note = sweeps.note_file(settings) if is_shard else None
+            action = importlib.import_module(f"scanvar_runner.actions.{request.action}")
+            action.perform(replace(request, hardware=hardware, shard_note=note))
+    except Exception as error:
+        if is_shard:
+            sweeps.leave_error(settings, _explained(error))
+        raise
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, OSError):
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = "Free some space" if full else "Check the path and its permissions"
+        return f"{error}. No stored result is damaged. {advice}, then repeat the command."
+    if isinstance(error, _EXPECTED):
+        return _config_mistake(error)
+    return "".join(traceback.format_exception(error, limit=-3))
 
 
 def _stop(number: int, _: FrameType | None) -> NoReturn:

@@ -9,8 +9,9 @@ from hydra.utils import get_class
 from omegaconf import DictConfig, OmegaConf
 from pydantic import ValidationError
 
+from scanvar_runner.cli.studies import refuse_unknown_experiments, study_configs
 from scanvar_runner.errors import UserError
-from scanvar_runner.study.settings import Experiment, Groups, Inputs, Request, Selection
+from scanvar_runner.study.settings import Experiment, Groups, Inputs, Request, Selection, Study
 
 T = TypeVar("T")
 
@@ -19,7 +20,15 @@ _GROUPS = ("method", "regime", "normalisation", "probe")
 
 def build_request(config: DictConfig, overrides: list[str]) -> Request:
     values = _plain(config)
-    experiments = (_experiment(values),)
+    study = _study(values.pop("study", None), values.pop("study_file"))
+    if study is None:
+        experiments = {"only": _experiment(values)}
+    else:
+        configs = study_configs(study.pop("experiments", None), overrides)
+        experiments = {name: _experiment(_plain(own)) for name, own in configs.items()}
+        _experiment(values)
+        values["study"] = _checked(Study, study, "study.")
+        refuse_unknown_experiments(values["study"], experiments)
     labels = {name: _as_list(names) for name, names in values.pop("labels").items()}
     scanner = values.pop("scanner")
     if (scanner_file := values.pop("scanner_file")) is not None:
@@ -27,15 +36,23 @@ def build_request(config: DictConfig, overrides: list[str]) -> Request:
     inputs = {"overview_mpp": values.pop("overview_mpp"), "scanner": scanner, "labels": labels}
     selection = {key: _as_list(values.pop(key)) for key in Selection.__annotations__}
     del values["task"]
-    values |= {
-        "inputs": _checked(Inputs, inputs),
-        "experiments": experiments,
-        "selection": _checked(
-            Selection, {key: None if v == ["all"] else v for key, v in selection.items()}
-        ),
-        "out": Path(str(values["out"])).expanduser(),
-    }
+    values = (
+        {"study": None}
+        | values
+        | {
+            "inputs": _checked(Inputs, inputs),
+            "experiments": experiments,
+            "selection": _checked(
+                Selection, {key: None if v == ["all"] else v for key, v in selection.items()}
+            ),
+            "out": Path(str(values["out"])).expanduser(),
+        }
+    )
     return _checked(Request, values)
+
+
+def _study(preset: dict[str, Any] | None, file: str | None) -> dict[str, Any] | None:
+    return preset if file is None else {"name": "own"} | _plain(_load(file))
 
 
 def _experiment(values: dict[str, Any]) -> Experiment:

@@ -5,6 +5,7 @@ network sees. A frame around the tissue takes this away.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -33,8 +34,7 @@ class Frame(Picture):
         return _window(mask & self.scanned, (-self.box[0], -self.box[1], *self.overview_px), False)
 
 
-@dataclass(frozen=True, eq=False)
-class Labelled:
+class Labelled(NamedTuple):
     frame: Frame
     truth: np.ndarray  # bool, of the frame
 

@@ -1,8 +1,12 @@
 """Printing. Markup is off throughout, so users' names stay text."""
 
 import re
+from collections.abc import Iterable
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -11,6 +15,15 @@ errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 def say(text: str = "", style: str = "", to: Console = console) -> None:
     """Never wrapped, so that paths and commands can be copied."""
     to.print(printable(text), style=style, soft_wrap=True)
+
+
+def show_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
+    for heading in headings:
+        table.add_column(printable(heading), overflow="fold")
+    for row in rows:
+        table.add_row(*(c if isinstance(c, Text) else printable(str(c)) for c in row))
+    console.print(table)
 
 
 def printable(text: str) -> str:

@@ -12,89 +12,111 @@ import safetensors.numpy
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
-from scanvar_runner.publish.headline import headline, means_by
-from scanvar_runner.publish.results import STATUS_MEANING, Results
+from scanvar_runner.analysis.rows import means_by
+from scanvar_runner.publish.headline import headline
+from scanvar_runner.publish.results import STATUS_MEANING, Results, record_labels
 from scanvar_runner.publish.tables import EXPERIMENT_TABLES, experiment_csv
 from scanvar_runner.publish.terminal import SYNTHETIC
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
+from scanvar_runner.study.records import ExperimentRecord
+from scanvar_runner.study.task import Result
+
+Curves = list[dict[str, float]]
 
 _PARENT = "mlflow.parentRunId"
 _LONGEST_VALUE = 6000
 
 
 class MlflowView:
-    def __init__(self, uri: str, experiment: str, folder: StudyFolder) -> None:
+    def __init__(
+        self, uri: str, experiment: str, artifacts: str | None, folder: StudyFolder
+    ) -> None:
         self.client = MlflowClient(uri)
         self.folder = folder
         found = self.client.get_experiment_by_name(experiment)
         if found and found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
-        # A server chooses where artifacts go; a bare database would put them in the current folder.
-        served = uri.startswith(("http", "databricks"))
-        artifacts = None if served else (folder.root / "mlflow-artifacts").resolve().as_uri()
         self.experiment_id = (
             found.experiment_id if found else self.client.create_experiment(experiment, artifacts)
         )
 
     def show(self, result: Results) -> None:
-        parent = self._parent(result)
+        record = result.record
+        parent = self._parent(record)
         run_id = parent.info.run_id
-        children = {run.data.tags["scanvar.weights"]: run for run in self._children(run_id)}
+        children = self._children(run_id)
         for key in result.weights:
-            if key not in children or children[key].info.status != "FINISHED":
-                self._show_training(result, key, run_id, children.get(key))
+            is_finished = key in children and children[key].info.status == "FINISHED"
+            # Weights may have been deleted to save space; the scores stand without them.
+            if not is_finished and (stored := self.folder.store.load(key)):
+                self._finish(record, children.get(key) or self._child(record, key, run_id), stored)
         if parent.data.tags.get("scanvar.state") == result.state:
             return
-        self._log(run_id, _parameters(result), {0: _metrics(result)})
+        self._log(run_id, _parameters(record), {0: _metrics(result)})
         for table in EXPERIMENT_TABLES:
             self.client.log_text(run_id, experiment_csv(table, [result]), f"tables/{table}.csv")
-        settings = json.dumps(result.record.settings, indent=1)
-        self.client.log_text(run_id, settings, "settings.json")
-        note = f"{result.status.capitalize()}: {STATUS_MEANING[result.status]}."
-        tags = {"status": result.status, "scanvar.state": result.state}
-        tags["note"] = f"{SYNTHETIC} {note}" if result.record.synthetic else note
-        self.client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
+        self.client.log_text(run_id, json.dumps(record.settings, indent=1), "settings.json")
         self.client.set_terminated(
             run_id, "KILLED" if result.status == "incomplete" else "FINISHED"
         )
+        note = f"{result.status.capitalize()}: {STATUS_MEANING[result.status]}."
+        tags = {"status": result.status, "scanvar.state": result.state}
+        tags["mlflow.note.content"] = f"{SYNTHETIC} {note}" if record.synthetic else note
+        self.client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
 
-    def _parent(self, result: Results) -> Run:
+    def show_curves(self, record: ExperimentRecord, key: str, curves: Curves) -> None:
+        parent_id = self._parent(record).info.run_id
+        run = self._children(parent_id).get(key) or self._child(record, key, parent_id)
+        self._extend(run, {}, curves)
+
+    def _parent(self, record: ExperimentRecord) -> Run:
         """MLflow cannot forget a metric, so a run made from other data is replaced whole."""
-        record = result.record
         identity = digest([self.folder.identity, record.name])
         plan = digest(sorted(str(cell["scores"]) for cell in record.cells))
         current = None
-        for run in self._search("scanvar.experiment", identity):
+        for run in list(self._search("scanvar.experiment", identity)):
             if run.data.tags["scanvar.plan"] == plan and current is None:
                 current = run
                 continue
-            for stale in (*self._children(run.info.run_id), run):
+            for stale in (*self._children(run.info.run_id).values(), run):
                 self.client.delete_run(stale.info.run_id)
         tags = {"scanvar.experiment": identity, "scanvar.plan": plan}
-        return current or self._create(result, record.name, tags)
+        return current or self._create(record, record.name, tags)
 
-    def _show_training(self, result: Results, key: str, parent_id: str, run: Run | None) -> None:
-        training, stored = result.record.trainings[key], self.folder.store.load(key)
-        if stored is None:  # deleted to save space; the scores stand without it
-            return
+    def _children(self, parent_id: str) -> dict[str, Run]:
+        children: dict[str, Run] = {}
+        for run in list(self._search(_PARENT, parent_id)):
+            key = run.data.tags.get("scanvar.weights")
+            if key and children.setdefault(key, run) is not run:  # by a job that froze and woke
+                self.client.delete_run(run.info.run_id)
+        return children
+
+    def _child(self, record: ExperimentRecord, key: str, parent_id: str) -> Run:
         tags = {_PARENT: parent_id, "scanvar.weights": key}
-        run_id = (run or self._create(result, training["title"], tags)).info.run_id
-        facts = dict(stored.facts)
-        curves = dict(enumerate(facts.pop("curves")))
-        self._log(
-            run_id, {name: training[name] for name in ("source", "partner", "fold")} | facts, curves
-        )
+        return self._create(record, record.trainings[key]["title"], tags)
+
+    def _finish(self, record: ExperimentRecord, run: Run, stored: Result) -> None:
+        facts = record.trainings[run.data.tags["scanvar.weights"]] | stored.facts
+        curves, _ = facts.pop("curves"), facts.pop("title")
+        self._extend(run, {k: v for k, v in facts.items() if k not in run.data.params}, curves)
         with tempfile.TemporaryDirectory() as scratch:
             weights = Path(scratch, "weights.safetensors")
-            about = {name: str(result.labels[name]) for name in ("experiment", "budget", "data")}
+            about = {name: str(value) for name, value in record_labels(record).items()}
             safetensors.numpy.save_file(dict(stored.arrays), weights, about)
-            self.client.log_artifact(run_id, str(weights))
-        self.client.set_terminated(run_id)
+            self.client.log_artifact(run.info.run_id, str(weights))
+        self.client.set_terminated(run.info.run_id)
 
-    def _create(self, result: Results, name: str, tags: dict[str, str]) -> Run:
-        shared = {label: result.labels[label] for label in ("budget", "data")}
-        name += " (synthetic)" if result.record.synthetic else ""
+    def _extend(self, run: Run, parameters: Mapping[str, Any], curves: Curves) -> None:
+        """Add the epochs that the run lacks."""
+        name, run_id = "validation_loss", run.info.run_id
+        history = self.client.get_metric_history(run_id, name) if run.data.metrics else []
+        sent = {metric.step for metric in history}
+        self._log(run_id, parameters, {n: p for n, p in enumerate(curves) if n not in sent})
+
+    def _create(self, record: ExperimentRecord, name: str, tags: dict[str, str]) -> Run:
+        shared = {label: record_labels(record)[label] for label in ("budget", "data")}
+        name += " (synthetic)" if record.synthetic else ""
         return self.client.create_run(self.experiment_id, tags=tags | shared, run_name=name)
 
     def _log(
@@ -111,11 +133,6 @@ class MlflowView:
             ],
         )
 
-    def _children(self, parent_id: str) -> list[Run]:
-        return [
-            run for run in self._search(_PARENT, parent_id) if "scanvar.weights" in run.data.tags
-        ]
-
     def _search(self, tag: str, value: str) -> Iterator[Run]:
         """`value` is always a digest or an id of ours, never a user's text."""
         token = None
@@ -127,8 +144,8 @@ class MlflowView:
                 return
 
 
-def _parameters(result: Results) -> dict[str, Any]:
-    settings = dict(result.record.settings)
+def _parameters(record: ExperimentRecord) -> dict[str, Any]:
+    settings = dict(record.settings)
     groups = settings.pop("groups") | {"budget": settings["budget"]["name"]}
     return dict(_flattened(settings)) | groups
 
@@ -145,10 +162,9 @@ def _metrics(result: Results) -> dict[str, float]:
     scores = result.tables["scores"]
     metrics = headline(scores)
     for metric in ("mcc", "hd_um"):
-        for target, mean in means_by(scores, metric, lambda row: row["target"]).items():
+        for (target,), mean in means_by(scores, metric, "target").items():
             metrics[f"{metric}/on {_key(target)}"] = mean
-        pairs = means_by(scores, metric, lambda row: (row["source"], row["target"]))
-        for (source, target), mean in pairs.items():
+        for (source, target), mean in means_by(scores, metric, "source", "target").items():
             if source:
                 metrics[f"{metric}/{_key(source)} to {_key(target)}"] = mean
     return metrics

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.rules import Rules
+from scanvar_runner.files import read_json, write_json
 from scanvar_runner.study import records
-from scanvar_runner.study.files import read_json, write_json
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
-from scanvar_runner.study.records import ExperimentRecord, Row
+from scanvar_runner.study.records import ExperimentRecord
 from scanvar_runner.study.store import software
 
 Status = Literal["complete", "partial", "incomplete", "outdated"]
@@ -32,16 +33,18 @@ class Results:
     @property
     def labels(self) -> Row:
         """The columns that say, in every table, what a row belongs to."""
-        settings = self.record.settings
-        return {
-            "experiment": self.record.name,
-            **settings["groups"],
-            "budget": settings["budget"]["name"],
-            "seed": settings["seed"],
-            "cohort": settings["cohort"],
-            "data": data_label(self.record.synthetic),
-            "status": self.status,
-        }
+        return record_labels(self.record) | {"status": self.status}
+
+
+def record_labels(record: ExperimentRecord) -> Row:
+    return {
+        "experiment": record.name,
+        **record.settings["groups"],
+        "budget": record.settings["budget"]["name"],
+        "seed": record.settings["seed"],
+        "cohort": record.settings["cohort"],
+        "data": data_label(record.synthetic),
+    }
 
 
 def data_label(synthetic: bool) -> str:
@@ -55,7 +58,7 @@ def gather(folder: StudyFolder) -> list[Results]:
 
 
 def _results(folder: StudyFolder, record: ExperimentRecord, contents: dict[str, str]) -> Results:
-    asked = [cell for cell in record.cells if cell["asked"]]
+    asked = records.asked_cells(folder, record)
     stored = [(c, s) for c in asked if c["scores"] and (s := folder.store.record(c["scores"]))]
     status: Status = "complete" if len(stored) == len(record.cells) else "partial"
     if len(stored) < len(asked):

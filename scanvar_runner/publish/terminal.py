@@ -3,15 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
+from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.problems import Problem
-from scanvar_runner.publish.console import console, printable, say
+from scanvar_runner.publish.console import say, show_table
 from scanvar_runner.publish.headline import headline
 from scanvar_runner.publish.results import STATUS_MEANING, Results
-from scanvar_runner.study.records import Row
 
 SYNTHETIC = "SYNTHETIC data: an illustration, and no evidence about real scanners."
 _MARKS = {"holds": "=", "degrades": "▼", "inconclusive": "?"}
@@ -33,6 +31,19 @@ def show_problems(problems: Sequence[Problem], most: int | None = None) -> None:
 def show_results(results: Sequence[Results]) -> None:
     for result in results:
         _show_experiment(result)
+    if len(results) > 1:
+        say("\nMean MCC of each experiment", "bold")
+        figures = [headline(result.tables["scores"]) for result in results]
+        show_table(
+            ["experiment", *_HEADLINES.values()],
+            (
+                [
+                    result.record.name,
+                    *(f"{own[key]:.3f}" if key in own else "" for key in _HEADLINES),
+                ]
+                for result, own in zip(results, figures, strict=True)
+            ),
+        )
     verdicts = {row.get("verdict") for result in results for row in result.tables["summary"]}
     if verdicts & set(_MARKS):
         say("\nAgainst in-domain (bold):  = holds   ▼ degrades   ? inconclusive")
@@ -48,7 +59,7 @@ def _show_experiment(result: Results) -> None:
         say(f"{result.status.capitalize()}: {STATUS_MEANING[result.status]}.", "yellow")
     if not result.tables["scores"]:
         return
-    console.print(_source_by_target(result))
+    _show_source_by_target(result)
     figures = headline(result.tables["scores"])
     say(
         ", ".join(
@@ -62,24 +73,24 @@ def _show_experiment(result: Results) -> None:
         say(f"{passed} scores are of scans too blank to normalise; see scores.csv.", "yellow")
 
 
-def _source_by_target(result: Results) -> Table:
+def _show_source_by_target(result: Results) -> None:
     series: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
     for row in result.tables["summary"]:
         series[row["source"], row["series"]][row["target"]] = row
     tests = {(t["source"], t["partner"]): t for t in result.tables["tests"] if t["metric"] == "mcc"}
     scored = {row["target"] for row in result.tables["summary"]}
     targets = [t for t in dict.fromkeys(c["target"] for c in result.record.cells) if t in scored]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in ("source \\ target", *targets, "test"):
-        table.add_column(printable(heading), overflow="fold")
-    for (source, partner), cells in series.items():
-        name = f"{source} with {partner}" if partner else source or "(none)"
-        table.add_row(
-            printable(name),
-            *(_score(cells.get(target)) for target in targets),
-            _test(tests[source, partner]),
-        )
-    return table
+    show_table(
+        ["source \\ target", *targets, "test"],
+        (
+            [
+                f"{source} with {partner}" if partner else source or "(none)",
+                *(_score(cells.get(target)) for target in targets),
+                _test(tests[source, partner]),
+            ]
+            for (source, partner), cells in series.items()
+        ),
+    )
 
 
 def _score(row: Row | None) -> Text:

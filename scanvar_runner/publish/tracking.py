@@ -5,19 +5,27 @@ import os
 import re
 import shlex
 import shutil
+import sqlite3
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.publish.results import Results
-from scanvar_runner.study.files import read_json, write_json
+from scanvar_runner.files import read_json, unique, write_json
+from scanvar_runner.publish.results import gather
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
+from scanvar_runner.study.records import ExperimentRecord
 from scanvar_runner.study.settings import Tracking
 
+if TYPE_CHECKING:
+    from scanvar_runner.publish.mlflow_runs import MlflowView
+
+_ARTIFACTS = "mlflow-artifacts"
 # Read when MLflow is imported. Its default retries would stall a run for minutes on a dead server.
 _ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -46,26 +54,54 @@ class Tracker:
     def uri(self) -> str:
         return self.settings.uri or _sqlite_uri(self.database.resolve())
 
-    def synchronise(self, results: Sequence[Results], *, again: bool = False) -> None:
-        """Hold the records lock: SQLite's own cannot be trusted across the nodes of a cluster."""
+    @property
+    def is_server(self) -> bool:
+        return self.settings.enabled and self.uri.startswith(("http://", "https://"))
+
+    def synchronise(self, *, again: bool = False) -> None:
+        """Under our own lock: SQLite's cannot be trusted across the nodes of a cluster."""
+        if self.settings.enabled:
+            self.folder.exclusively("mlflow", lambda: self._synchronise(again))
+
+    def show_curves(
+        self, records: Sequence[ExperimentRecord], curves: Mapping[str, list[dict[str, float]]]
+    ) -> None:
+        def show() -> None:
+            with self._view() as view:
+                for key, points in curves.items():
+                    view.show_curves(next(r for r in records if key in r.trainings), key, points)
+
+        self.folder.exclusively("mlflow", show)
+
+    def _synchronise(self, again: bool) -> None:
         marker = self.folder.root / "views" / "mlflow.json"
         destination = digest([self.uri, self.settings.experiment])
         is_new = self.settings.uri is None and not self.database.exists()
         sent = {} if again or is_new else read_json(marker) or {}
-        states = {f"{destination} {r.record.name}": r for r in results if r.tables["scores"]}
-        changed = {name: r for name, r in states.items() if sent.get(name) != r.state}
-        if not changed:
-            return
+        results = {f"{destination} {r.record.name}": r for r in gather(self.folder)}
+        changed = {
+            n: r for n, r in results.items() if r.tables["scores"] and sent.get(n) != r.state
+        }
+        if changed:
+            with self._view() as view:
+                for name, result in changed.items():
+                    view.show(result)
+                    write_json(marker, sent := sent | {name: result.state})
+
+    @contextmanager
+    def _view(self) -> Iterator["MlflowView"]:
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
         logging.getLogger("alembic").setLevel(logging.ERROR)
         from scanvar_runner.publish.mlflow_runs import MlflowView
 
         try:
-            view = MlflowView(self.uri, self.settings.experiment, self.folder)
-            for name, result in changed.items():
-                view.show(result)
-                write_json(marker, sent := sent | {name: result.state})
+            # A server chooses where artifacts go; a bare database would use the current folder.
+            is_bare = not self.uri.startswith(("http", "databricks"))
+            artifacts = (self.folder.root / _ARTIFACTS).resolve().as_uri() if is_bare else None
+            if self.settings.uri is None and artifacts:
+                self._prepare_database(artifacts)
+            yield MlflowView(self.uri, self.settings.experiment, artifacts, self.folder)
         except Exception as error:  # its stores raise whatever their drivers do
             cause = str(error).strip().partition("\n")[0][:300]
             raise TrackingError(
@@ -75,8 +111,26 @@ class Tracker:
                 )
             ) from error
 
+    def _prepare_database(self, artifacts: str) -> None:
+        from mlflow import MlflowClient
+
+        if not self.database.exists():
+            # Aside, because MLflow cannot open a database whose creation was interrupted.
+            draft = unique(self.database.resolve())
+            MlflowClient(_sqlite_uri(draft)).get_experiment_by_name(self.settings.experiment)
+            draft.replace(self.database)
+        # MLflow keeps absolute paths and offers no way to change them, but study folders move.
+        with closing(sqlite3.connect(self.database)) as database, database:
+            for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
+                query = f"SELECT rowid, {column} FROM {table}"
+                for row, location in database.execute(query).fetchall():
+                    _, ours, rest = location.rpartition(f"/{_ARTIFACTS}")
+                    if ours and location != artifacts + rest:
+                        update = f"UPDATE {table} SET {column} = ? WHERE rowid = ?"
+                        database.execute(update, (artifacts + rest, row))
+
     def how_to_open(self) -> str:
-        if self.uri.startswith(("http://", "https://")):
+        if self.is_server:
             return _without_password(self.uri)
         beside_us = Path(sys.executable).with_name("mlflow")
         program = "mlflow" if shutil.which("mlflow") == str(beside_us) else _short(beside_us)

@@ -21,12 +21,12 @@ class Hardware:
         """Always one device: given several, Lightning would rerun the whole sweep on each."""
         import torch
 
-        if self.device == "cpu" or (self.device == "auto" and not torch.cuda.is_available()):
+        if self.device == "cpu" or (self.device == "auto" and gpu_count() == 0):
             return torch.device("cpu")
         index = int(self.device.partition(":")[2] or 0)
-        if index >= torch.cuda.device_count():
+        if index >= gpu_count():
             raise UserError(
-                f"hardware.device={self.device}, but PyTorch sees {torch.cuda.device_count()} "
+                f"hardware.device={self.device}, but PyTorch sees {gpu_count()} "
                 "GPUs here. Use hardware.device=auto."
             )
         return torch.device("cuda", index)
@@ -49,8 +49,14 @@ class Hardware:
         return {"device": name, "precision": "bf16" if self.trains_in_bf16() else "fp32"}
 
 
+def gpu_count() -> int:
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def cores() -> int:
     """How many this process may keep busy. Launchers share them out through the environment."""
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    given = os.environ.get("OMP_NUM_THREADS", "")
+    given = os.environ.get("OMP_NUM_THREADS") or os.environ.get("SLURM_CPUS_PER_TASK", "")
     return int(given) if given.isdigit() and int(given) else available or 1

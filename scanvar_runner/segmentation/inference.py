@@ -14,7 +14,7 @@ from scanvar_runner.segmentation.methods import Network
 def restore(method: Network, width: int, weights: Mapping[str, np.ndarray]) -> nn.Module:
     network = method.build(width, seed=None)
     network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
-    return network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.eval().to(memory_format=torch.channels_last)
 
 
 def network_input(images: Tensor) -> Tensor:

@@ -26,6 +26,7 @@ class Job:
     hardware: Hardware
     checkpoint: Path  # where unfinished work is kept; if it is there, training goes on from it
     checkpoint_every_s: float
+    on_step: Callable[[], None]  # may raise, to stop the training
     on_epoch: Callable[[Curves], None]
 
 
@@ -34,3 +35,4 @@ class Trained:
     weights: dict[str, np.ndarray]
     curves: Curves
     best_epoch: int
+    resumed_at_epoch: int  # 0 if it ran unbroken

@@ -1,9 +1,12 @@
 """The options of the `method` group. Each imports what it needs only when it works."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from scanvar_runner.options import Choice, options
+from pydantic import Field
+
+from scanvar_runner.options import Choice, Count, Whole, options
 
 if TYPE_CHECKING:
     import numpy as np
@@ -55,6 +58,20 @@ class Threshold(Classical):
 
 
 @options
+class ActiveContour(Classical):
+    """HAC: morphological Chan-Vese, seeded with HCT's mask."""
+
+    iterations: Annotated[Count, Field(le=100_000)]
+    smoothing: Annotated[Whole, Field(le=1000)]
+    channel: Literal["grey", "haematoxylin"]
+
+    def segment(self, frame: "Frame") -> "np.ndarray":
+        from scanvar_runner.segmentation.hac import hac
+
+        return hac(frame, self.iterations, self.smoothing, self.channel)
+
+
+@options
 class PaperUNet(Network):
     def build(self, width: int, seed: int | None) -> "nn.Module":
         from scanvar_runner.segmentation.unet import UNet, initialised
@@ -63,3 +80,18 @@ class PaperUNet(Network):
 
     def fits_one_core(self, width: int, input_px: int) -> bool:
         return width * input_px <= 2048
+
+
+@options
+class LibraryNetwork(Network):
+    """From segmentation-models-pytorch. Its size is its own, whatever the budget's width."""
+
+    architecture: str
+    encoder: str
+    pretrained: bool
+    arguments: Mapping[str, Any] | None
+
+    def build(self, width: int, seed: int | None) -> "nn.Module":
+        from scanvar_runner.segmentation.smp import build
+
+        return build(self, seed)

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from scanvar_runner.options import Choice, Count, NonNegative, Positive, Share, Whole, options
+from scanvar_runner.colour.normalisers import MosaicSettings
+from scanvar_runner.errors import UserError
+from scanvar_runner.options import (
+    Choice,
+    Count,
+    NonNegative,
+    Positive,
+    Range,
+    Share,
+    Whole,
+    options,
+)
 
 if TYPE_CHECKING:
     from scanvar_runner.segmentation.job import Job, Trained
@@ -42,8 +53,8 @@ class Schedule:
 @options
 class Augmentation:
     flips: bool
-    stain_scale: tuple[Positive, Positive]
-    brightness_scale: tuple[Positive, Positive]
+    stain_scale: Range
+    brightness_scale: Range
     brightness_shift: NonNegative
 
 
@@ -52,6 +63,7 @@ class Recipe(Choice, ABC):
 
     # Whose images it sees without their labels, beside the annotated scans that it trains on.
     unlabelled: ClassVar[Literal["none", "partner", "others"]] = "none"
+    cost: ClassVar[float] = 1  # the time of an epoch, against plain training
 
     def schedule(self, budget: Budget) -> Schedule:
         return _schedule(budget, budget.epochs, budget.learning_rate)
@@ -85,6 +97,54 @@ class FineTuning(Recipe):
 
         freeze_middle(job.network, job.input_px, self.first_convolutions, self.last_convolutions)
         return train(Segmenter(job, self.augmentation))
+
+
+@options
+class Adversarial(Recipe):
+    """Shares are of the budget's epochs and learning rate."""
+
+    unlabelled: ClassVar = "others"
+    cost: ClassVar = 1.6
+    augmentation: Augmentation
+    network_share: Share
+    discriminator_share: Share
+    ramp_share: Share
+    discriminator_rate_share: Positive
+
+    def phase_starts(self, epochs: int) -> tuple[int, int]:
+        """The first epoch of the discriminator alone, and of both together."""
+        second = max(1, round(self.network_share * epochs))
+        return second, second + max(1, round(self.discriminator_share * epochs))
+
+    def schedule(self, budget: Budget) -> Schedule:
+        # The reversed gradient's weight is still 0 in the third phase's first epoch.
+        if self.phase_starts(budget.epochs)[1] + 2 > budget.epochs:
+            raise UserError(
+                f"budget.epochs={budget.epochs} leaves regime=adversarial too few for its third "
+                "phase. Raise it, or lower the shares of the first two phases."
+            )
+        return super().schedule(budget)
+
+    def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.segmentation.adversarial import AdversarialSegmenter
+        from scanvar_runner.segmentation.training import train
+
+        return train(AdversarialSegmenter(job, self))
+
+
+@options
+class Mixup(Recipe):
+    unlabelled: ClassVar = "partner"
+    cost: ClassVar = 1.1
+    augmentation: Augmentation
+    concentration_scale: Range
+    mosaic: MosaicSettings
+
+    def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.segmentation.mixup import MixupSegmenter
+        from scanvar_runner.segmentation.training import train
+
+        return train(MixupSegmenter(job, self))
 
 
 @options

@@ -1,12 +1,15 @@
 """The Lightning module that every regime builds on, and the trainer that runs it."""
 
+import io
 import logging
 import math
 import time
-import uuid
 import warnings
+import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from scanvar_runner.cohort.frame import Labelled
 from scanvar_runner.errors import UserError
+from scanvar_runner.files import write_whole
 from scanvar_runner.segmentation.augmentation import Augmenter
 from scanvar_runner.segmentation.freezing import hold_frozen_statistics
 from scanvar_runner.segmentation.inference import network_input
@@ -39,7 +43,7 @@ class Segmenter(pl.LightningModule):
         self.job = job
         self.home = job.hardware.torch_device()
         self.bf16 = job.hardware.trains_in_bf16()
-        self.network = job.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = job.network.to(memory_format=torch.channels_last)
         self.generator = torch.Generator(self.home)
         self.augmenter = Augmenter(augmentation, self.generator)
         self.images, self.masks = self._resident(job.train)
@@ -49,6 +53,7 @@ class Segmenter(pl.LightningModule):
         self.best: dict[str, Any] = {"loss": math.inf}
         self.noted: dict[str, list[Tensor]] = defaultdict(list)
         self.saved_at = time.monotonic()
+        self.resumed_at = 0
 
     @property
     def epoch(self) -> int:
@@ -62,8 +67,8 @@ class Segmenter(pl.LightningModule):
         rate = self.job.schedule.learning_rate
         self.adam = torch.optim.Adam(self.parameter_groups(), rate, fused=True)
         self.restart_plateau()
-        if self.job.checkpoint.exists():
-            self._resume()
+        if checkpoint := _if_intact(self.job.checkpoint):
+            self._resume(checkpoint)
         return self.adam
 
     def restart_plateau(self) -> None:
@@ -80,6 +85,9 @@ class Segmenter(pl.LightningModule):
         self.train()
         hold_frozen_statistics(self.network)
 
+    def on_train_batch_start(self, batch: int, batch_idx: int) -> None:
+        self.job.on_step()
+
     def shuffled(self, count: int) -> Tensor:
         return torch.randperm(count, generator=self.generator, device=self.home)
 
@@ -88,8 +96,11 @@ class Segmenter(pl.LightningModule):
         return self.note("train_loss", self.loss(self(images), masks))
 
     def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
-        images, masks = self.augmenter.flip(self.images[chosen], self.masks[chosen])
+        images, masks = self.augmenter.flip(self.drawn(chosen), self.masks[chosen])
         return self.augmenter.recolour(images.float()), masks
+
+    def drawn(self, chosen: Tensor) -> Tensor:
+        return self.images[chosen]
 
     def forward(self, images: Tensor) -> Tensor:
         with self.autocast():
@@ -147,17 +158,27 @@ class Segmenter(pl.LightningModule):
 
     def _save(self) -> None:
         state = {name: part.state_dict() for name, part in self._stateful().items()}
-        unfinished = self.job.checkpoint.with_suffix(f".{uuid.uuid4().hex}")
-        with unfinished.open("wb") as file:
-            torch.save(state | {"curves": self.curves, "best": self.best}, file)
-        unfinished.replace(self.job.checkpoint)
+        content = io.BytesIO()
+        torch.save(state | {"curves": self.curves, "best": self.best}, content)
+        write_whole(self.job.checkpoint, content.getbuffer())
         self.saved_at = time.monotonic()
 
-    def _resume(self) -> None:
-        state = torch.load(self.job.checkpoint, map_location=self.home, weights_only=True)
+    def _resume(self, checkpoint: io.BytesIO) -> None:
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         for name, part in self._stateful().items():
             part.load_state_dict(state[name])
         self.curves, self.best = state["curves"], state["best"]
+        self.resumed_at = self.epoch
+
+
+def _if_intact(checkpoint: Path) -> io.BytesIO | None:
+    """A checkpoint is a zip file, whose checksums `torch.load` does not look at."""
+    try:
+        content = checkpoint.read_bytes()
+        damaged = zipfile.ZipFile(io.BytesIO(content)).testzip()
+    except (FileNotFoundError, zipfile.BadZipFile, zlib.error):
+        return None
+    return None if damaged else io.BytesIO(content)
 
 
 def train(module: Segmenter) -> Trained:
@@ -176,4 +197,4 @@ def train(module: Segmenter) -> Trained:
     weights = {
         name: value.cpu().contiguous().numpy() for name, value in module.best["weights"].items()
     }
-    return Trained(weights, module.curves, module.best["epoch"])
+    return Trained(weights, module.curves, module.best["epoch"], module.resumed_at)

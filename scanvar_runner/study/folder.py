@@ -1,18 +1,29 @@
 """The study folder, which is the record of all work. Everything else is a view of it."""
 
+import re
+import shutil
+import time
 import uuid
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-
-from filelock import SoftFileLease
+from typing import TypeVar
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.study.files import lease, read_json, write_json
+from scanvar_runner.files import LEASE_S, exclusively, read_json, write_json
 from scanvar_runner.study.store import Store
 from scanvar_runner.study.task import Task
 
+T = TypeVar("T")
+
 FORMAT = 1
+_KEY = re.compile(r"[a-z]+/[0-9a-f]{24}")
+_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part$")
 # Names that we overwrite, so a folder that already has one of them must be ours.
-_OWN_NAMES = ("scores.csv", "summary.csv", "tests.csv", "posthoc.csv", "scans.csv", "scratch")
+_OWN_NAMES = (
+    "scores.csv", "summary.csv", "tests.csv", "posthoc.csv", "scans.csv",
+    "scratch", "agreement.csv", "stains.csv", "similarity.csv", "contact-sheets",
+)  # fmt: skip
 
 
 class StudyFolder:
@@ -38,29 +49,48 @@ class StudyFolder:
         return self._marker.exists()
 
     def create(self) -> None:
+        def mark() -> None:
+            if not self.exists:
+                write_json(self._marker, {"format": FORMAT, "identity": uuid.uuid4().hex})
+
         if not self.exists:
-            with self.records_lock():
-                if not self.exists:
-                    write_json(self._marker, {"format": FORMAT, "identity": uuid.uuid4().hex})
+            self.exclusively("create", mark)
 
     @property
     def identity(self) -> str:
         """Tells this study's runs from those of others on a shared tracking server."""
         return read_json(self._marker).get("identity", "")
 
-    def records_lock(self) -> SoftFileLease:
-        """Held while the records of cohorts and experiments, or the tables, are rewritten."""
-        return lease(self.root / "locks" / "records")
+    def exclusively(self, name: str, work: Callable[[], T]) -> T:
+        return exclusively(self.root / "locks" / name, work)
+
+    def tidy(self) -> None:
+        """Remove what killed jobs left behind, but for checkpoints of unfinished trainings."""
+        leftovers = ("scratch/*", "locks/*-*", "logs/*.log", "*.part", "*/*.part")
+        for path in [path for pattern in leftovers for path in self.root.glob(pattern)]:
+            key = path.name.partition(".")[0].replace("-", "/", 1)
+            with suppress(FileNotFoundError):
+                age_s = time.time() - path.stat().st_mtime
+                is_abandoned = _DRAFT.search(path.name) and age_s > 10 * LEASE_S
+                if is_abandoned or (_KEY.fullmatch(key) and self.store.record(key)):
+                    shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
 
     def lock(self, task: Task) -> Path:
-        return self.root / "locks" / _flat(task)
+        return self.root / "locks" / task.file_name
 
     def log(self, task: Task) -> Path:
         """Exists while the task's last attempt was a failure."""
-        return self.root / "logs" / f"{_flat(task)}.log"
+        return self.root / "logs" / f"{task.file_name}.log"
+
+    def progress(self, task: Task) -> str:
+        """Whether a task that is not yet stored is "running", "failed" or "missing"."""
+        with suppress(FileNotFoundError):
+            if time.time() - self.lock(task).stat().st_mtime < LEASE_S:
+                return "running"
+        return "failed" if self.log(task).exists() else "missing"
 
     def checkpoint(self, task: Task) -> Path:
-        return self.scratch / f"{_flat(task)}.checkpoint"
+        return self.scratch / f"{task.file_name}.checkpoint"
 
     def _check_format(self) -> None:
         marker = read_json(self._marker)
@@ -75,7 +105,3 @@ class StudyFolder:
                 f"{self.root} was written by a later scanvar-run (format {found}; this one reads "
                 f"{FORMAT}). Upgrade scanvar-run."
             )
-
-
-def _flat(task: Task) -> str:
-    return task.key.replace("/", "-")

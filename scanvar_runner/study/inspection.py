@@ -1,17 +1,15 @@
 """Reads a whole cohort, and gathers what is wrong with it and a row of facts for each scan."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.checks import ScanFacts, cohort_problems
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.cohort.scan import Labels
 from scanvar_runner.study.reading import CohortTasks, ScanTasks
 from scanvar_runner.study.runner import Runner
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -20,9 +18,12 @@ class Inspection:
     problems: list[Problem]
 
 
-def inspect(data: CohortTasks, labels: Labels, runner: Runner) -> Inspection:
+def inspect(
+    data: CohortTasks, labels: Labels, runner: Runner, listing_problems: Sequence[Problem] = ()
+) -> Inspection:
+    """`listing_problems` are those of the manifest; a row that they rule out keeps its place."""
     failed = {failure.task.key: failure.message for failure in runner.run(data.goals)}
-    rows, facts, problems = [], [], []
+    rows, facts, problems = [], [], list(listing_problems)
     for tasks in data.scans:
         scan = tasks.scan
         row: Row = {"slide": scan.slide, "scanner": scan.scanner, "patient": scan.patient}
@@ -37,6 +38,8 @@ def inspect(data: CohortTasks, labels: Labels, runner: Runner) -> Inspection:
         facts.append(_scan_facts(tasks, truth, runner))
     problems += cohort_problems(facts, labels)
     problems += _repeated_images(data)
+    places = {problem.place for problem in problems} - {row["place"] for row in rows}
+    rows += [{"place": place} for place in sorted(places - {"cohort"})]
     messages = defaultdict(list)
     for problem in problems:
         messages[problem.place].append(problem.message)

@@ -3,15 +3,12 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import field, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from scanvar_runner.options import Choice
 
-
-def unkeyed() -> Any:
-    """Marks a dataclass field that has no bearing on a result, such as a path."""
-    return field(metadata={"unkeyed": True})
+UNKEYED = {"unkeyed": True}  # metadata of a field that has no bearing on a result, such as a path
 
 
 def plain(value: Any, special: Callable[[Any], str | None] = lambda _: None) -> Any:
@@ -21,7 +18,7 @@ def plain(value: Any, special: Callable[[Any], str | None] = lambda _: None) -> 
     if (name := special(value)) is not None:
         return name
     if is_dataclass(value):
-        kind = {"kind": type(value).__name__} if isinstance(value, Choice) else {}
+        kind: dict[str, Any] = {"kind": type(value).__name__} if isinstance(value, Choice) else {}
         keyed = (entry.name for entry in fields(value) if "unkeyed" not in entry.metadata)
         return kind | {name: plain(getattr(value, name), special) for name in keyed}
     if isinstance(value, Mapping):

@@ -1,14 +1,16 @@
 """The task that makes a network's weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+from scanvar_runner.lazy import Loaded
 from scanvar_runner.segmentation.hardware import Hardware, cores
 from scanvar_runner.segmentation.methods import Network
 from scanvar_runner.segmentation.regimes import Recipe, Schedule
-from scanvar_runner.study.keys import digest, unkeyed
+from scanvar_runner.study.keys import UNKEYED, digest
+from scanvar_runner.study.normalising import FitReference, normalising
 from scanvar_runner.study.reading import ReadMask, ReadOverview
-from scanvar_runner.study.task import Loaded, Result, Task, Workspace
+from scanvar_runner.study.task import Result, Task, Workspace
 
 if TYPE_CHECKING:
     from torch import nn
@@ -28,7 +30,7 @@ class Place:
 @dataclass(frozen=True, eq=False)
 class Train(Task):
     kind: ClassVar = "weights"
-    place: Place = unkeyed()
+    place: Place = field(metadata=UNKEYED)
     method: Network
     width: int
     input_px: int
@@ -40,6 +42,7 @@ class Train(Task):
     validation: tuple[ReadMask, ...]
     unlabelled: tuple[tuple[ReadOverview, ...], ...]
     start: "Train | None"
+    reference: FitReference | None  # an adaptation sees its partner as the tests will
 
     @property
     def title(self) -> str:
@@ -51,11 +54,12 @@ class Train(Task):
     @property
     def images_seen(self) -> float:
         """In training steps; a validation image costs about a third of one."""
-        return self.schedule.epochs * (len(self.train) + len(self.validation) / 3)
+        per_epoch = self.recipe.cost * len(self.train) + len(self.validation) / 3
+        return self.schedule.epochs * per_epoch
 
     @property
     def effort(self) -> float:
-        return self.images_seen * self.input_px**2 * self.width**1.5 * 1.2e-8
+        return self.images_seen * self.input_px**2 * self.width**1.5 * 2e-8
 
     def runs_alone(self, hardware: Hardware) -> bool:
         on_cpu = hardware.torch_device().type == "cpu"
@@ -70,11 +74,15 @@ class Train(Task):
     def run(self, work: Workspace) -> Result:
         from scanvar_runner.segmentation.job import Job
 
+        normalise = normalising(self.reference, work)
+
         def labelled(mask: ReadMask) -> "Labelled":
-            return mask.labelled(work, self.margin_px)
+            sample = mask.labelled(work, self.margin_px)
+            return sample._replace(frame=normalise(sample.frame) or sample.frame)
 
         def unlabelled(scan: ReadOverview) -> "Frame":
-            return scan.frame(work, self.margin_px)
+            frame = scan.frame(work, self.margin_px)
+            return normalise(frame) or frame
 
         # From the slides and not the key, so that regimes and scanners differ by what they do and
         # not by their luck.
@@ -93,12 +101,17 @@ class Train(Task):
                 hardware=work.hardware,
                 checkpoint=work.checkpoint(self),
                 checkpoint_every_s=work.checkpoint_every_s,
+                on_step=work.check_stopped,
                 on_epoch=lambda curves: work.report(
                     self, len(curves) / self.schedule.epochs, curves
                 ),
             )
         )
-        facts = {"curves": trained.curves, "best_epoch": trained.best_epoch}
+        facts = {
+            "curves": trained.curves,
+            "best_epoch": trained.best_epoch,
+            "resumed_at_epoch": trained.resumed_at_epoch,
+        }
         return Result(facts | work.hardware.describe(), trained.weights)
 
     def network(self, work: Workspace) -> "nn.Module":

@@ -8,6 +8,7 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.methods import Classical, Network
 from scanvar_runner.segmentation.regimes import Recipe
 from scanvar_runner.study.learning import Place, Train
+from scanvar_runner.study.normalising import FitReference
 from scanvar_runner.study.reading import CohortTasks, ReadMask, ScanTasks
 from scanvar_runner.study.scoring import Predict, PredictClassically, PredictWithNetwork, Score
 from scanvar_runner.study.settings import Experiment, Identity, Request, Selection, identify
@@ -49,9 +50,8 @@ class Plan:
         return [cell.score for cell in self.cells if cell.selected and cell.score]
 
 
-def plan_experiments(request: Request, data: CohortTasks) -> list[Plan]:
-    plans = [_Planner(experiment, request, data).plan() for experiment in request.experiments]
-    return list({plan.identity.name: plan for plan in plans}.values())
+def plan_experiments(request: Request, data: CohortTasks) -> dict[str, Plan]:
+    return {name: _Planner(e, request, data).plan() for name, e in request.experiments.items()}
 
 
 class _Planner:
@@ -59,10 +59,10 @@ class _Planner:
         self.experiment, self.request = experiment, request
         self.regime = experiment.regime
         self.learns = isinstance(experiment.method, Network)
-        self.cohort = data.cohort
+        self.cohort, self.by_slide = data.cohort, data.by_slide
         self.splits = Splits(data, experiment)
         self.targets = self.splits.annotated_scanners
-        self.trained = cache(self._trained)
+        self.trained, self.reference = cache(self._trained), cache(self._reference)
         self._check_names()
 
     def plan(self) -> Plan:
@@ -77,7 +77,7 @@ class _Planner:
 
     def _pairings(self) -> Iterator[Pairing]:
         reference = self.request.statistics.reference or self.targets[0]
-        if not self.learns or self.regime.pooled:
+        if self.regime.pooled or not (self.learns or self.experiment.normalisation):
             for target in self.targets:
                 yield Pairing(ALL if self.regime.pooled else "", "", target, "", reference)
             return
@@ -94,23 +94,26 @@ class _Planner:
     def _cell(self, pairing: Pairing, fold: int, scans: list[ScanTasks]) -> Cell:
         selected = _is_selected(pairing, fold, self.request.selection)
         try:
-            trainings = self._trainings(pairing, fold)
+            # In-domain scans are left as they are, so that cell is the plain baseline's.
+            is_away = pairing.target != pairing.source
+            reference = self.reference(pairing.source, fold) if is_away else None
+            trainings = self._trainings(pairing, fold, reference)
         except TooFewPatients:
             if selected:
                 raise
             return Cell(pairing, fold, None, (), selected)
         score = Score(
             truths=tuple(scan.readings[0] for scan in scans),
-            predicted=self._predicted(scans, trainings),
-            siblings=tuple(self.splits.siblings(scan.scan.slide) for scan in scans),
+            predicted=self._predicted(scans, trainings, reference),
+            siblings=tuple(self.by_slide[scan.scan.slide] for scan in scans),
         )
         return Cell(pairing, fold, score, trainings, selected)
 
     def _predicted(
-        self, scans: list[ScanTasks], trainings: tuple[Train, ...]
+        self, scans: list[ScanTasks], trainings: tuple[Train, ...], reference: FitReference | None
     ) -> Predict | tuple[ReadMask, ...]:
         experiment = self.experiment
-        seen = tuple(scan.overview for scan in scans), experiment.margin_px
+        seen = tuple(scan.overview for scan in scans), experiment.margin_px, reference
         if trainings:
             return PredictWithNetwork(*seen, trainings[-1], experiment.threshold)
         if isinstance(experiment.method, Classical):
@@ -123,21 +126,39 @@ class _Planner:
             )
         return tuple(scan.prediction for scan in scans if scan.prediction)
 
-    def _trainings(self, pairing: Pairing, fold: int) -> tuple[Train, ...]:
+    def _reference(self, source: str, fold: int) -> FitReference | None:
+        experiment = self.experiment
+        if experiment.normalisation is None:
+            return None
+        masks = self.splits.labelled(self._sources(source), fold)
+        task = FitReference(
+            source, fold, experiment.normalisation, masks, experiment.margin_px, experiment.seed
+        )
+        self.splits.refuse_leakage(task, fold)
+        return task
+
+    def _trainings(
+        self, pairing: Pairing, fold: int, reference: FitReference | None
+    ) -> tuple[Train, ...]:
         """The weights that score a cell, last, after those that they started from."""
         if not self.learns:
             return ()
-        base = self.trained(self.regime.training, Place(pairing.source, pairing.series, fold), None)
+        base = self.trained(self.regime.training, Place(pairing.source, pairing.series, fold))
         if self.regime.adaptation is None or pairing.target == pairing.source:
             return (base,)
         place = Place(pairing.source, pairing.target, fold)
-        return base, self.trained(self.regime.adaptation, place, base)
+        return base, self.trained(self.regime.adaptation, place, base, reference)
 
-    def _trained(self, recipe: Recipe, place: Place, start: Train | None) -> Train:
+    def _trained(
+        self,
+        recipe: Recipe,
+        place: Place,
+        start: Train | None = None,
+        reference: FitReference | None = None,
+    ) -> Train:
         experiment, budget = self.experiment, self.experiment.budget
         assert isinstance(experiment.method, Network)
-        sources = self.targets if self.regime.pooled else (place.source,)
-        teachers = (place.partner,) if start else sources
+        teachers = (place.partner,) if start else self._sources(place.source)
         helpers = {"none": [], "partner": [place.partner], "others": self._others(place.source)}
         train, validation = self.splits.train_and_validation(teachers, place.fold)
         task = Train(
@@ -156,9 +177,13 @@ class _Planner:
                 for scanner in sorted(helpers[recipe.unlabelled])
             ),
             start=start,
+            reference=reference,
         )
         self.splits.refuse_leakage(task, place.fold)
         return task
+
+    def _sources(self, source: str) -> tuple[str, ...]:
+        return self.targets if self.regime.pooled else (source,)
 
     def _others(self, source: str) -> list[str]:
         return [scanner for scanner in self.cohort.scanners if scanner != source]

@@ -1,7 +1,8 @@
 """Tasks that turn a lab's files into overviews and masks."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import Cohort, Labels, Reading, Scan, ScannerSettings
 from scanvar_runner.errors import UserError
-from scanvar_runner.study.keys import digest, unkeyed
+from scanvar_runner.study.keys import UNKEYED, digest
 from scanvar_runner.study.settings import Inputs
 from scanvar_runner.study.task import Result, Task, Workspace
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class ReadOverview(Task):
     kind: ClassVar = "overview"
-    scan: Scan = unkeyed()
+    scan: Scan = field(metadata=UNKEYED)
     name: tuple[str, str]  # slide and scanner
     image: str  # fingerprint
     mpp: float | None
@@ -62,7 +63,7 @@ class ReadOverview(Task):
 @dataclass(frozen=True, eq=False)
 class ReadMask(Task):
     kind: ClassVar = "annotation"
-    reading: Reading = unkeyed()
+    reading: Reading = field(metadata=UNKEYED)
     of: ReadOverview
     file: str  # fingerprint
     annotation_mpp: float | None
@@ -131,6 +132,12 @@ class CohortTasks:
     @property
     def goals(self) -> list[Task]:
         return [task for scan in self.scans for task in (scan.overview, *scan.masks)]
+
+    @cached_property
+    def by_slide(self) -> dict[str, tuple[ReadOverview, ...]]:
+        """Each slide's scans, in order of their scanners' names."""
+        ordered = sorted((scan.overview for scan in self.scans), key=lambda scan: scan.name)
+        return {slide: tuple(scans) for slide, scans in groupby(ordered, lambda s: s.scan.slide)}
 
     @cached_property
     def content(self) -> str:

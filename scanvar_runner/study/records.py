@@ -5,20 +5,20 @@ from whichever of those the store has, so shards pool by themselves, and rows th
 from older data drop out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.errors import UserError
-from scanvar_runner.study.files import read_json, write_json
+from scanvar_runner.files import read_json, write_json
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest, plain
 from scanvar_runner.study.plan import Plan
 from scanvar_runner.study.reading import CohortTasks
-
-Row = dict[str, Any]
+from scanvar_runner.study.settings import Study
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,22 @@ class ExperimentRecord:
     synthetic: bool
     cohort_content: str
     patients: dict[str, str]  # by slide
-    cells: list[Row]  # a pairing's fields, and fold, scores (a key), weights (keys), asked
+    cells: list[Row]  # a pairing's fields, and fold, scores (a key) and weights (keys)
     trainings: dict[str, Row]  # by key: title, source, partner, fold
+
+
+@dataclass(frozen=True)
+class SurveyRecord:
+    name: str
+    cohort: str
+    cohort_content: str
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class StudyRecord:
+    name: str
+    tables: dict[str, Row]  # a `StudyTable` each, with its experiments by their full names
 
 
 def refuse_other_cohort(folder: StudyFolder, data: CohortTasks, path: Path) -> None:
@@ -58,24 +72,53 @@ def refuse_other_cohort(folder: StudyFolder, data: CohortTasks, path: Path) -> N
         )
 
 
-def save_cohort(folder: StudyFolder, data: CohortTasks, path: Path, scans: list[Row]) -> None:
+def save_cohort(
+    folder: StudyFolder, data: CohortTasks, path: Path, scans: list[Row], *, is_whole: bool = True
+) -> None:
+    """A cohort that was read only in part does not replace what identifies it."""
     cohort = data.cohort
     images = sorted(scan.overview.image for scan in data.scans)
     record = CohortRecord(
         cohort.name, cohort.synthetic, data.content, _location(path), images, scans
     )
-    write_json(_cohort_file(folder, cohort.name), vars(record))
+    file = _cohort_file(folder, cohort.name)
+    known = None if is_whole else read_json(file)
+    write_json(file, (known or vars(record)) | {"scans": scans})
 
 
-def save_experiment(folder: StudyFolder, plan: Plan, data: CohortTasks, rules: Rules) -> None:
-    """Hold the records lock: this adds to what other shards have asked for."""
+def save_survey(folder: StudyFolder, name: str, data: CohortTasks, rows: list[Row]) -> None:
+    record = SurveyRecord(name, data.cohort.name, data.content, rows)
+    write_json(folder.root / "surveys" / f"{name}-{digest(record.cohort)}.json", vars(record))
+
+
+def save_study(folder: StudyFolder, study: Study, plans: Mapping[str, Plan]) -> StudyRecord:
+    names = {short: plan.identity.name for short, plan in plans.items()}
+    budget = next(iter(plans.values())).experiment.budget.name
+    tables = {
+        title: plain(table) | {"experiments": [names[short] for short in table.experiments]}
+        for title, table in (study.tables or {}).items()
+    }
+    record = StudyRecord(f"study-{study.name}-{budget}-{digest(names)[:8]}", tables)
+    write_json(folder.root / "studies" / f"{record.name}.json", vars(record))
+    return record
+
+
+def save_experiment(
+    folder: StudyFolder, plan: Plan, data: CohortTasks, rules: Rules
+) -> ExperimentRecord:
+    """Every shard writes the same record, and beside it the cells that it was asked for."""
     path = folder.root / "experiments" / f"{plan.identity.name}.json"
-    asked = {_address(c) for c in (read_json(path) or {"cells": []})["cells"] if c["asked"]}
-    cells = []
-    for cell in plan.cells:
-        row = asdict(cell.pairing) | {"fold": cell.fold, "scores": cell.score and cell.score.key}
-        row["weights"] = [training.key for training in cell.trainings]
-        cells.append(row | {"asked": cell.selected or _address(row) in asked})
+    cells = [
+        asdict(cell.pairing)
+        | {
+            "fold": cell.fold,
+            "scores": cell.score and cell.score.key,
+            "weights": [training.key for training in cell.trainings],
+        }
+        for cell in plan.cells
+    ]
+    asked = [_address(row) for row, cell in zip(cells, plan.cells, strict=True) if cell.selected]
+    write_json(path.with_suffix("") / f"asked-{digest(asked)}.json", asked)
     record = ExperimentRecord(
         name=plan.identity.name,
         settings=plan.identity.settings,
@@ -91,6 +134,13 @@ def save_experiment(folder: StudyFolder, plan: Plan, data: CohortTasks, rules: R
         },
     )
     write_json(path, vars(record))
+    return record
+
+
+def asked_cells(folder: StudyFolder, record: ExperimentRecord) -> list[Row]:
+    files = _read_all(folder.root / "experiments" / record.name)
+    asked = {tuple(address) for addresses in files for address in addresses}
+    return [cell for cell in record.cells if _address(cell) in asked]
 
 
 def cohorts(folder: StudyFolder) -> list[CohortRecord]:
@@ -101,7 +151,15 @@ def experiments(folder: StudyFolder) -> list[ExperimentRecord]:
     return [ExperimentRecord(**values) for values in _read_all(folder.root / "experiments")]
 
 
-def _read_all(directory: Path) -> Iterator[dict[str, Any]]:
+def surveys(folder: StudyFolder) -> list[SurveyRecord]:
+    return [SurveyRecord(**values) for values in _read_all(folder.root / "surveys")]
+
+
+def studies(folder: StudyFolder) -> list[StudyRecord]:
+    return [StudyRecord(**values) for values in _read_all(folder.root / "studies")]
+
+
+def _read_all(directory: Path) -> Iterator[Any]:
     for path in sorted(directory.glob("[!.]*.json")):
         if (values := read_json(path)) is None:
             raise UserError(

@@ -13,12 +13,12 @@ from typing import Any
 from filelock import SoftFileLease, Timeout
 
 from scanvar_runner.errors import UserError
+from scanvar_runner.files import lease, write_whole
 from scanvar_runner.segmentation.hardware import Hardware, cores
-from scanvar_runner.study.files import lease, write_whole
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.task import Result, Task, upstream
 
-_MOST_THREADS = 8  # each may hold a few hundred MB of a slide
+MOST_THREADS = 8  # each may hold a few hundred MB of a slide
 _POLL_S = 0.25
 
 
@@ -85,14 +85,16 @@ class Runner:
             del pending[task.key]
             self.report(task, 1, [])
 
-        pool = ThreadPoolExecutor(min(cores(), _MOST_THREADS))
+        pool = ThreadPoolExecutor(min(cores(), MOST_THREADS))
         try:
             while tasks := list(pending.values()):
                 shared = [t for t in tasks if is_ready(t) and not t.runs_alone(self.hardware)]
                 list(pool.map(advance, sorted(shared, key=lambda task: -task.effort)))
                 for task in tasks:
                     if task.runs_alone(self.hardware) and is_ready(task):
-                        advance(task)
+                        # Outside the main thread Lightning leaves signals alone. It would turn
+                        # SIGTERM into an exit with status 0.
+                        pool.submit(advance, task).result()
                 if len(pending) == len(tasks):
                     for watcher in self.watchers:
                         watcher.waiting(tasks[0])
@@ -111,9 +113,7 @@ class Runner:
             self._compute(task)
             result = self.folder.store.load(task.key)
         if result is None:
-            raise UserError(
-                f"{task.key} cannot be read back from {self.folder.root}. Check the disk."
-            )
+            raise UserError(f"{self.folder.root} does not give back {task.key}. Check the disk.")
         return result
 
     def facts(self, task: Task) -> dict[str, Any]:
@@ -121,12 +121,14 @@ class Runner:
         return record["facts"] if record else self.load(task).facts
 
     def checkpoint(self, task: Task) -> Path:
-        self.folder.scratch.mkdir(exist_ok=True)
         return self.folder.checkpoint(task)
 
-    def report(self, task: Task, share_done: float, curves: list[dict[str, float]]) -> None:
+    def check_stopped(self) -> None:
         if self._stopping.is_set():
             raise _Abandoned
+
+    def report(self, task: Task, share_done: float, curves: list[dict[str, float]]) -> None:
+        self.check_stopped()
         for watcher in self.watchers:
             watcher.progressed(task, share_done, curves)
 

@@ -11,6 +11,7 @@ import numpy as np
 from scanvar_runner.segmentation.hardware import Hardware
 from scanvar_runner.segmentation.methods import Classical
 from scanvar_runner.study.learning import Train
+from scanvar_runner.study.normalising import FitReference, normalising
 from scanvar_runner.study.reading import ReadMask, ReadOverview
 from scanvar_runner.study.task import Result, Task, Workspace
 
@@ -28,6 +29,7 @@ class Predict(Task):
     kind: ClassVar = "prediction"
     scans: tuple[ReadOverview, ...]
     margin_px: int | None
+    reference: FitReference | None
 
     @property
     def title(self) -> str:
@@ -41,12 +43,17 @@ class Predict(Task):
     def segmenter(self, work: Workspace) -> Segment: ...
 
     def run(self, work: Workspace) -> Result:
-        segment = self.segmenter(work)
-        masks = {}
+        segment, normalise = self.segmenter(work), normalising(self.reference, work)
+        masks, unnormalised = {}, []
         for position, scan in enumerate(self.scans):
             frame = scan.frame(work, self.margin_px)
-            masks[str(position)] = frame.paste(segment(frame))
-        return Result({"unnormalised": []}, masks)
+            if (seen := normalise(frame)) is None:
+                unnormalised.append(scan.scan.slide)  # and kept: dropping it would break the pairs
+            masks[str(position)] = frame.paste(segment(seen or frame))
+        return Result({"unnormalised": unnormalised, "device": self.device(work)}, masks)
+
+    def device(self, work: Workspace) -> str:
+        return "cpu"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +71,9 @@ class PredictWithNetwork(Predict):
 
     def runs_alone(self, hardware: Hardware) -> bool:
         return self.weights.runs_alone(hardware)
+
+    def device(self, work: Workspace) -> str:
+        return work.hardware.describe()["device"]
 
     def segmenter(self, work: Workspace) -> Segment:
         from scanvar_runner.segmentation.inference import probabilities

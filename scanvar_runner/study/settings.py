@@ -10,10 +10,11 @@ from pydantic import Field
 
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.cohort.scan import Labels, ScannerSettings
+from scanvar_runner.colour.normalisers import Normaliser
 from scanvar_runner.errors import UserError
 from scanvar_runner.options import Count, NonNegative, Positive, Share, Whole, options
 from scanvar_runner.segmentation.hardware import Hardware
-from scanvar_runner.segmentation.methods import Method, Network
+from scanvar_runner.segmentation.methods import GivenMasks, Method, Network
 from scanvar_runner.segmentation.regimes import Budget, Regime
 from scanvar_runner.study.keys import digest, plain
 
@@ -46,7 +47,7 @@ class Experiment:
     groups: Groups
     method: Method
     regime: Regime
-    normalisation: None
+    normalisation: Normaliser | None
     budget: Budget
     frame: Literal["tissue", "scan"]
     frame_margin_px: Annotated[Whole, Field(le=1024)]
@@ -61,6 +62,11 @@ class Experiment:
             raise UserError(
                 f"method={self.groups.method} learns nothing, so regime={self.groups.regime} has "
                 "no meaning for it. Leave the regime out, or choose method=unet."
+            )
+        if isinstance(self.method, GivenMasks) and self.normalisation:
+            raise UserError(
+                f"method={self.groups.method} never looks at the images, so normalisation="
+                f"{self.groups.normalisation} cannot change it. Leave the normalisation out."
             )
 
     @property
@@ -96,19 +102,39 @@ class Tracking:
 
 
 @options
+class StudyTable:
+    """Rows of `summary` or `posthoc` for some of a study's experiments."""
+
+    of: Literal["summary", "posthoc"]
+    experiments: tuple[str, ...]
+    best_source: bool = False  # only the source that scored best on its own scans
+
+
+@options
+class Study:
+    name: Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
+    agreement: bool = False
+    profiles: bool = False
+    tables: Mapping[Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")], StudyTable] | None = None
+
+
+@options
 class Request:
-    action: Literal["run", "report"]
+    action: Literal["run", "check", "plan", "report", "agreement", "profile"]
     cohort: Annotated[str, Field(min_length=1)]
     cohort_name: str | None
     demo: Demo
     out: Path
     inputs: Inputs
-    experiments: tuple[Experiment, ...]
+    experiments: Mapping[str, Experiment]  # by their names in the study
+    study: Study | None
     selection: Selection
     statistics: Rules
     hardware: Hardware
     checkpoint_every_s: NonNegative
     mlflow: Tracking
+    # One job of several names its experiments here, and leaves showing them to the launcher.
+    shard_note: Path | None = None
 
 
 @dataclass(frozen=True)

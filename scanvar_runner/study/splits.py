@@ -23,11 +23,9 @@ class Splits:
         self._experiment = experiment
         self._fold_of = assign_folds(data.cohort.scans, experiment.folds, experiment.fold_seed)
         self._by_scanner: dict[str, list[ScanTasks]] = defaultdict(list)
-        self._by_slide: dict[str, list[ReadOverview]] = defaultdict(list)
         self._held_out: dict[int, dict[str, ReadOverview]] = defaultdict(dict)
         for tasks in sorted(data.scans, key=lambda tasks: tasks.overview.name):
             self._by_scanner[tasks.scan.scanner].append(tasks)
-            self._by_slide[tasks.scan.slide].append(tasks.overview)
             self._held_out[self._fold_of[tasks.scan.patient]][tasks.overview.image] = tasks.overview
         self.annotated_scanners = tuple(
             name for name in data.cohort.scanners if any(s.readings for s in self._by_scanner[name])
@@ -37,11 +35,13 @@ class Splits:
         scans = self._by_scanner[scanner]
         return [s for s in scans if s.readings and self._fold_of[s.scan.patient] == fold]
 
-    def siblings(self, slide: str) -> tuple[ReadOverview, ...]:
-        return tuple(self._by_slide[slide])
-
     def unlabelled(self, scanner: str, fold: int) -> tuple[ReadOverview, ...]:
-        return tuple(scan.overview for scan in self._training([scanner], fold))
+        if not (scans := self._training([scanner], fold)):
+            raise TooFewPatients(
+                f"All slides of {scanner} are held out in fold {fold}, so none is left to adapt "
+                "to. Add scans of other patients from that scanner, or remove its rows."
+            )
+        return tuple(scan.overview for scan in scans)
 
     def labelled(self, scanners: Iterable[str], fold: int, fewest_patients: int = 1) -> Masks:
         scanners = sorted(scanners)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from scanvar_runner.study.files import read_json, unique, whole_folder
+from scanvar_runner.files import read_json, unique, whole_folder
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.task import Result, Task
 
@@ -51,7 +51,7 @@ class Store:
         """If another process has stored this task meanwhile, its result stands."""
         if (self.root / task.key).exists() and not self.has(task):
             self.discard(task.key)
-        with whole_folder(self.root / task.key, self.scratch) as entry:
+        with whole_folder(self.root / task.key, self.scratch / task.file_name) as entry:
             # Masks shrink a hundredfold; pictures and weights too little to be worth the time.
             masks_only = all(array.dtype == bool for array in result.arrays.values())
             save: Any = np.savez_compressed if masks_only else np.savez
@@ -61,6 +61,7 @@ class Store:
                 "version": task.version,
                 "settings": task.settings,
                 "facts": result.facts,
+                "device": result.facts.get("device", "cpu"),
                 "seconds": round(seconds, 3),
                 "bytes": _size(entry / "arrays.npz"),
                 "software": software(),

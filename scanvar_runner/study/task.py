@@ -1,20 +1,17 @@
 """A unit of work, whose result is stored under a key made from all that decides it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from scanvar_runner.segmentation.hardware import Hardware
 from scanvar_runner.study.keys import digest, plain
 
 if TYPE_CHECKING:
     import numpy as np
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,9 @@ class Workspace(Protocol):
     def load(self, task: "Task") -> Result: ...
 
     def facts(self, task: "Task") -> dict[str, Any]: ...
+
+    def check_stopped(self) -> None:
+        """Raises if the run is ending. Long tasks call it often."""
 
     def checkpoint(self, task: "Task") -> Path: ...
 
@@ -69,6 +69,10 @@ class Task(ABC):
     def key(self) -> str:
         return f"{self.kind}/{digest([self.kind, self.version, self.settings])}"
 
+    @property
+    def file_name(self) -> str:
+        return self.key.replace("/", "-")
+
     @cached_property
     def needs(self) -> tuple["Task", ...]:
         return tuple(_tasks_in(getattr(self, entry.name) for entry in fields(self)))
@@ -89,22 +93,6 @@ def upstream(goals: Iterable[Task], stop: Callable[[Task], bool] = lambda _: Fal
 
     visit(goals)
     return ordered
-
-
-class Loaded(Sequence[U], Generic[T, U]):
-    """Items loaded as they are reached, so that a cohort is never in memory whole."""
-
-    def __init__(self, items: Sequence[T], load: Callable[[T], U]) -> None:
-        self._items, self._load = items, load
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._load(self._items[index])
-
-    def __iter__(self) -> Iterator[U]:
-        return map(self._load, self._items)
 
 
 def _tasks_in(values: Iterable[Any]) -> Iterator[Task]:

@@ -107,7 +107,7 @@ def _draw_surroundings(canvas: _Canvas, centre: np.ndarray, radius: float) -> No
 
     for _ in range(rng.integers(4, 9)):
         start, angle = beside()
-        strand = canvas.strand(start, angle + np.pi / 2, rng.integers(4, 14), rng.integers(1, 4))
+        strand = canvas.strand(start, angle + np.pi / 2, *rng.integers((4, 1), (14, 4)))
         canvas.paint(strand & (canvas.stains[..., 1] > 0), _CAPSULE)
     for _ in range(rng.integers(1, 5)):
         place, size = beside()[0], rng.uniform(5, 16)
@@ -119,7 +119,7 @@ def _draw_surroundings(canvas: _Canvas, centre: np.ndarray, radius: float) -> No
         canvas.paint(muscle & (canvas.noise(4) < 1.1), _CAPSULE)
     if rng.random() < 0.3:
         start, angle = beside()
-        canvas.paint(canvas.strand(start, angle + 2, rng.integers(5, 12), 7), _FOLD)
+        canvas.paint(canvas.strand(start, angle + 2, int(rng.integers(5, 12)), 7), _FOLD)
 
 
 def _draw_node(canvas: _Canvas, centre: np.ndarray, radius: float) -> np.ndarray:

@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import SoftFileLease
+
+T = TypeVar("T")
 
 # A holder that has given no sign of life for this long is taken over. Leases, because `flock`
 # can be local to one node of a cluster.
@@ -20,11 +22,20 @@ def lease(path: Path) -> SoftFileLease:
     return SoftFileLease(path, lease_duration=LEASE_S, thread_local=False)
 
 
+def exclusively(path: Path, work: Callable[[], T]) -> T:
+    """Do repeatable work under a lease; again if we froze and lost it, as ours may be stale."""
+    while True:
+        with (claim := lease(path)):
+            done = work()
+        if claim.compromise is None:
+            return done
+
+
 def unique(path: Path) -> Path:
     return path.with_name(f"{path.name}.{uuid.uuid4().hex}.part")
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = unique(path)
     try:
@@ -50,9 +61,9 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def whole_folder(path: Path, scratch: Path) -> Iterator[Path]:
+def whole_folder(path: Path, draft: Path) -> Iterator[Path]:
     """A folder to fill, which then appears at `path` at once. If another got there, it stays."""
-    unfinished = unique(scratch / path.name)
+    unfinished = unique(draft)
     unfinished.mkdir(parents=True)
     try:
         yield unfinished

@@ -1,0 +1,12 @@
+# Train on one scanner's annotations, against a discriminator that sees all scanners' images.
+defaults:
+  - single
+  - _self_
+
+name: adversarial
+training:
+  _target_: scanvar_runner.segmentation.regimes.Adversarial
+  network_share: 0.25
+  discriminator_share: 0.25
+  ramp_share: 0.25
+  discriminator_rate_share: 0.1

@@ -1,0 +1,48 @@
+"""`action=check`: read the whole cohort, train nothing, and list every problem at once."""
+
+import re
+
+from scanvar_runner.actions import steps
+from scanvar_runner.cohort.manifest import inspect_cohort
+from scanvar_runner.cohort.problems import Problem
+from scanvar_runner.errors import UserError
+from scanvar_runner.publish.console import say
+from scanvar_runner.publish.contact_sheet import write_contact_sheets
+from scanvar_runner.publish.progress import ProgressDisplay
+from scanvar_runner.publish.tables import refresh_tables
+from scanvar_runner.publish.terminal import show_problems
+from scanvar_runner.study import records
+from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.study.inspection import inspect
+from scanvar_runner.study.settings import Request
+
+
+def perform(request: Request) -> None:
+    folder = StudyFolder(request.out)
+    path, name = steps.locate_cohort(request, folder)
+    cohort, listing_problems = inspect_cohort(path, name)
+    session = steps.session_of(request, folder, path, cohort)
+    steps.describe_cohort(cohort)
+    runner = session.runner()
+    with ProgressDisplay(runner.missing(session.data.goals)) as display:
+        runner.watchers = [display]
+        found = inspect(session.data, request.inputs.labels, runner, listing_problems)
+    errors = sum(problem.is_error for problem in found.problems)
+    records.save_cohort(folder, session.data, path, found.scans, is_whole=not errors)
+    refresh_tables(folder)
+    sheets = write_contact_sheets(session.data, runner)
+
+    show_problems(sorted(found.problems, key=_reading_order))
+    say(f"\nEach scan as it was read: {folder.root / 'scans.csv'}")
+    if sheets:
+        more = f" and {len(sheets) - 1} more pages" if len(sheets) > 1 else ""
+        say(f"Check by eye that the outlines fit: {sheets[0]}{more}")
+    tally = f"{errors} error(s) and {len(found.problems) - errors} warning(s)."
+    if errors:
+        raise UserError(f"{tally} Mend the errors before a run.")
+    say(tally)
+
+
+def _reading_order(problem: Problem) -> list[str]:
+    """Row 9 before row 10."""
+    return [part.zfill(9) if part.isdigit() else part for part in re.split(r"(\d+)", problem.place)]

@@ -1,0 +1,51 @@
+"""`action=plan`: what a run would compute and what is there already, without computing it."""
+
+from collections import Counter, defaultdict
+
+from scanvar_runner.actions import steps
+from scanvar_runner.publish.console import say, show_table
+from scanvar_runner.study.estimate import estimate
+from scanvar_runner.study.settings import Request
+from scanvar_runner.study.sweep import plan_sweep
+from scanvar_runner.study.task import upstream
+
+_STATES = ("done", "running", "failed", "missing")
+
+
+def perform(request: Request) -> None:
+    session = steps.open_session(request)
+    sweep = plan_sweep(request, session.data)
+    steps.describe_cohort(session.data.cohort)
+    steps.describe_budget(sweep)
+    folder = session.folder
+    goals = [*session.data.goals, *sweep.goals]
+    missing = upstream(goals, stop=folder.store.has)
+    states = defaultdict(lambda: "done", {task.key: folder.progress(task) for task in missing})
+
+    rows = []
+    for plan in sweep.distinct_plans:
+        tasks = upstream(plan.goals)
+        counts = [
+            [states[t.key] for t in tasks if t.kind == kind] for kind in ("weights", "scores")
+        ]
+        rows.append([plan.identity.name, *(f"{c.count('done')} of {len(c)}" for c in counts)])
+    say()
+    show_table(["experiment", "trainings done", "pair-folds scored"], rows)
+
+    by_kind: dict[str, Counter[str]] = defaultdict(Counter)
+    for task in upstream(goals):
+        by_kind["trainings" if task.kind == "weights" else task.kind][states[task.key]] += 1
+    say("\nAll tasks, each counted once however many experiments share it:")
+    show_table(
+        ["task", "total", *_STATES],
+        ([kind, n.total(), *(n[state] for state in _STATES)] for kind, n in by_kind.items()),
+    )
+    for task in missing:
+        if states[task.key] == "failed":
+            say(f"Failed: {task.title}; see {folder.log(task)}", "red")
+    if not missing:
+        say("\nNothing is left to compute.")
+        return
+    cost = estimate(missing, sweep, request)
+    time = f"{cost.seconds / 3600:.1f} h" if cost.seconds > 5400 else f"{cost.seconds / 60:.1f} min"
+    say(f"\nEstimate for the rest, as one job on this machine: {time}, {cost.bytes / 1e9:.2f} GB.")

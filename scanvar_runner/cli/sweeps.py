@@ -1,0 +1,85 @@
+"""What Hydra's launchers leave undone: sharing one machine out, and an account of all jobs."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from filelock import FileLock, Timeout
+from hydra.conf import HydraConf
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, read_write
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.files import read_json, write_json
+from scanvar_runner.segmentation.hardware import Hardware, cores, gpu_count
+
+
+class SweepStart(Callback):
+    """Runs in the process that launches the jobs."""
+
+    folder: ClassVar[Path | None] = None  # where its jobs leave their outcomes
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        SweepStart.folder = Path(config.hydra.sweep.dir)
+        launcher = config.hydra.launcher
+        if launcher.get("n_jobs") == -1:  # joblib, left at its default of one job per core
+            overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
+            sweeps = (o.sweep_string_iterator() for o in overrides if o.is_sweep_override())
+            jobs = math.prod(len(list(values)) for values in sweeps)
+            gpus = 0 if config.hardware.device == "cpu" else gpu_count()
+            with read_write(launcher):
+                launcher.n_jobs = min(jobs, gpus or cores())
+
+
+@contextmanager
+def own_gpu(hardware: Hardware, hydra: HydraConf) -> Iterator[Hardware]:
+    """Under joblib, the job's share of the machine's GPUs. SLURM shares them out itself."""
+    workers = hydra.launcher.get("n_jobs", 1)
+    if workers < 2 or hardware.device != "auto" or (gpus := gpu_count()) == 0:
+        yield hardware
+        return
+    with free_slot(Path(hydra.sweep.dir), workers) as slot:
+        yield replace(hardware, device=f"cuda:{slot % gpus}")
+
+
+@contextmanager
+def free_slot(folder: Path, slots: int) -> Iterator[int]:
+    """The lowest number that no other running job holds. Job numbers would pile onto one GPU."""
+    for slot in range(slots):
+        lock = FileLock(folder / f"slot-{slot}.lock")
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+        if lock.is_locked:
+            try:
+                yield slot
+            finally:
+                lock.release()
+            return
+    raise UserError(f"More jobs run than hydra.launcher.n_jobs={slots}. Give it a positive number.")
+
+
+def note_file(hydra: HydraConf) -> Path:
+    return Path(hydra.sweep.dir, f"job-{hydra.job.num:05}.json")
+
+
+def leave_error(hydra: HydraConf, message: str) -> None:
+    write_json(note_file(hydra).with_suffix(".error"), [hydra.job.override_dirname, message])
+
+
+def show_sweep(folder: Path) -> list[str]:
+    """Print the experiments that the sweep's jobs worked on, and return the jobs' errors."""
+    from scanvar_runner.publish.results import gather
+    from scanvar_runner.publish.terminal import show_results
+    from scanvar_runner.study.folder import StudyFolder
+
+    notes = [read_json(path) for path in sorted(folder.glob("job-*.json"))]
+    names = {name for note in notes for name in note["experiments"]}
+    for out in dict.fromkeys(note["out"] for note in notes):
+        show_results([r for r in gather(StudyFolder(Path(out))) if r.record.name in names])
+    # Jobs that share a mistake, or need the same failed task, all say the same.
+    failed = {message: job for job, message in map(read_json, sorted(folder.glob("job-*.error")))}
+    return [f"Job {job}: {message}" for message, job in failed.items()]

@@ -1,0 +1,87 @@
+"""Every slide across scanners with its outlines, as it was read: for the eye to check."""
+
+import io
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from scanvar_runner.files import write_whole
+from scanvar_runner.segmentation.hardware import cores
+from scanvar_runner.study.reading import CohortTasks, ScanTasks
+from scanvar_runner.study.runner import Runner
+
+_SLIDES_PER_PAGE = 20
+_CELL_PX = (320, 240)
+_CAPTION_PX, _GAP_PX, _HEADING_PX = 18, 8, 44
+_TRUTH, _PREDICTION, _UNSCANNED, _PAPER = (0, 170, 0), (0, 90, 255), (90, 90, 90), (205, 205, 205)
+_KEY = "Green: annotation. Blue: given prediction. Dark grey: not scanned. One scale per row."
+
+
+def write_contact_sheets(data: CohortTasks, runner: Runner) -> list[Path]:
+    """One PNG for every twenty slides, in place of any earlier ones."""
+    rows: dict[str, dict[str, ScanTasks]] = {}
+    for tasks in data.scans:
+        rows.setdefault(tasks.scan.slide, {})[tasks.scan.scanner] = tasks
+    slides = list(rows.values())
+    folder = runner.folder.root / "contact-sheets"
+    starts = range(0, len(slides), _SLIDES_PER_PAGE)
+    paths = [folder / f"page-{number + 1:03}.png" for number in range(len(starts))]
+
+    def write(path: Path, start: int) -> None:
+        content = io.BytesIO()
+        page = _page(slides[start : start + _SLIDES_PER_PAGE], data, runner)
+        page.save(content, "png", compress_level=1)
+        write_whole(path, content.getvalue())
+
+    with ThreadPoolExecutor(min(cores(), 4)) as pool:
+        list(pool.map(write, paths, starts))
+    for stale in set(folder.glob("page-*.png")) - set(paths):
+        stale.unlink()
+    return paths
+
+
+def _page(slides: Sequence[dict[str, ScanTasks]], data: CohortTasks, runner: Runner) -> Image.Image:
+    scanners = data.cohort.scanners
+    step_x, step_y = _CELL_PX[0] + _GAP_PX, _CELL_PX[1] + _CAPTION_PX + _GAP_PX
+    size = _GAP_PX + max(len(scanners), 2) * step_x, _HEADING_PX + len(slides) * step_y
+    page = Image.new("RGB", size, _PAPER)
+    draw = ImageDraw.Draw(page)
+    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
+    heading = data.cohort.name + (" (SYNTHETIC data)" if data.cohort.synthetic else "")
+    draw.text((_GAP_PX, 6), f"{heading}\n{_KEY}", "black", font)
+    for row, scans in enumerate(slides):
+        read = {n: t for n, t in scans.items() if runner.folder.store.has(t.overview)}
+        sizes_um = [tasks.overview.geometry(runner).size_um for tasks in read.values()]
+        um_per_px = (np.array(sizes_um) / _CELL_PX).max() if read else 1.0
+        for name, tasks in scans.items():
+            x, y = _GAP_PX + scanners.index(name) * step_x, _HEADING_PX + row * step_y
+            caption = f"{tasks.scan.slide[:30]} on {name[:14]}"
+            draw.text((x, y), " ".join(caption.split()), "black", font)
+            if name in read:
+                page.paste(_thumbnail(tasks, um_per_px, runner), (x, y + _CAPTION_PX))
+            if not all(map(runner.folder.store.has, (tasks.overview, *tasks.masks))):
+                warning = f"ERROR: see {tasks.scan.place}"
+                draw.text((x + 4, y + _CAPTION_PX + 4), warning, "red", font, stroke_width=0.4)
+    return page
+
+
+def _thumbnail(tasks: ScanTasks, um_per_px: float, runner: Runner) -> Image.Image:
+    overview = tasks.overview.overview(runner)
+    size = [max(1, round(side_um / um_per_px)) for side_um in overview.geometry.size_um]
+
+    def shrunk(mask: np.ndarray) -> np.ndarray:
+        return cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 127
+
+    picture = cv2.resize(overview.rgb, size, interpolation=cv2.INTER_AREA)
+    picture[~shrunk(overview.scanned)] = _UNSCANNED
+    for task, colour in (tasks.prediction, _PREDICTION), (next(iter(tasks.readings), None), _TRUTH):
+        if task and runner.folder.store.has(task):
+            mask = shrunk(task.mask(runner)).view(np.uint8)
+            outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+            cv2.drawContours(picture, outlines, -1, colour, 2)
+    return Image.fromarray(picture)

@@ -1,0 +1,127 @@
+"""Domain-adversarial training: the network learns to hide from a discriminator which scanner it
+is looking at."""
+
+import math
+from enum import Enum
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from scanvar_runner.segmentation.job import Job
+from scanvar_runner.segmentation.letterbox import square_image
+from scanvar_runner.segmentation.regimes import Adversarial
+from scanvar_runner.segmentation.training import Segmenter
+from scanvar_runner.segmentation.unet import initialised
+
+
+class Phase(Enum):
+    NETWORK = 1
+    DISCRIMINATOR = 2
+    BOTH = 3
+
+
+def reverse_gradient(features: Tensor, weight: float) -> Tensor:
+    """The same values, through which gradients flow back multiplied by `-weight`."""
+    passed = features.view_as(features)
+    passed.register_hook(lambda gradient: -weight * gradient)
+    return passed
+
+
+class AdversarialSegmenter(Segmenter):
+    def __init__(self, job: Job, recipe: Adversarial) -> None:
+        super().__init__(job, recipe.augmentation)
+        self.recipe = recipe
+        self.starts = recipe.phase_starts(job.schedule.epochs)
+        self.others = [
+            torch.from_numpy(np.stack([square_image(f, job.input_px) for f in frames])).to(
+                self.home
+            )
+            for frames in job.unlabelled
+        ]
+        self.scanners = 1 + len(self.others)
+        self.network.get_submodule("segmentation_head").register_forward_pre_hook(self._keep_map)
+        with torch.no_grad():
+            self.network.eval()(torch.zeros(1, 3, job.input_px, job.input_px))
+        discriminator = _discriminator(self.decoder_map.shape[1], self.scanners)
+        self.discriminator = initialised(discriminator, job.seed)
+
+    @property
+    def phase(self) -> Phase:
+        return Phase(1 + sum(self.epoch >= start for start in self.starts))
+
+    @property
+    def reversal_weight(self) -> float:
+        ramp_epochs = self.recipe.ramp_share * self.job.schedule.epochs
+        return min(max((self.epoch - self.starts[1]) / ramp_epochs, 0.0), 1.0)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        own = {"params": list(self.discriminator.parameters()), "lr": self._rates()[1]}
+        return [*super().parameter_groups(), own]
+
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        if self.phase is Phase.DISCRIMINATOR:
+            self.network.eval()
+        if self.epoch == self.starts[1]:
+            # A plateau in the first phase must not leave the network unable to answer.
+            for group, rate in zip(self.adam.param_groups, self._rates(), strict=True):
+                group["lr"] = rate
+            self.restart_plateau()
+            self.best = {"loss": math.inf}
+
+    def training_step(self, step: int) -> Tensor:
+        if self.phase is Phase.NETWORK:
+            return super().training_step(step)
+        images, masks = self.augmented(self.batches[step])
+        each = min(math.ceil(self.job.schedule.batch_size / self.scanners), len(images))
+        # The last `each` source images and as many from every other scanner are a balanced batch.
+        balanced = each * self.scanners
+        images = torch.cat([images, self._draw_others(each)])
+        if self.phase is Phase.DISCRIMINATOR:
+            with torch.no_grad():
+                self(images[-balanced:])
+            return self._scanner_loss(self.decoder_map)
+        # One pass for all, so that batch norm sees in training the mixture that it will keep.
+        loss = self.note("train_loss", self.loss(self(images)[: len(masks)], masks))
+        self.note("reversal_weight", torch.tensor(self.reversal_weight))
+        features = reverse_gradient(self.decoder_map[-balanced:], self.reversal_weight)
+        return loss + self._scanner_loss(features)
+
+    def judge(self, validation_loss: float) -> None:
+        if self.phase is not Phase.DISCRIMINATOR:
+            super().judge(validation_loss)
+
+    def _draw_others(self, each: int) -> Tensor:
+        drawn = [
+            images[torch.randint(len(images), (each,), generator=self.generator, device=self.home)]
+            for images in self.others
+        ]
+        return self.augmenter.recolour(self.augmenter.flip(torch.cat(drawn))[0].float())
+
+    def _scanner_loss(self, features: Tensor) -> Tensor:
+        with self.autocast():
+            logits = self.discriminator(features).float()
+        scanners = torch.arange(len(logits), device=self.home) // (len(logits) // self.scanners)
+        self.note("discriminator_accuracy", (logits.argmax(1) == scanners).float().mean())
+        return self.note("discriminator_loss", nn.functional.cross_entropy(logits, scanners))
+
+    def _keep_map(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        self.decoder_map = inputs[0]
+
+    def _rates(self) -> tuple[float, float]:
+        rate = self.job.schedule.learning_rate
+        return rate, rate * self.recipe.discriminator_rate_share
+
+
+def _discriminator(channels: int, scanners: int) -> nn.Module:
+    widths = [min(channels, 32) * 2**block for block in range(4)]
+    layers: list[nn.Module] = []
+    for inputs, outputs in zip([channels, *widths], widths, strict=False):
+        layers += [nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(), nn.BatchNorm2d(outputs)]
+        layers.append(nn.MaxPool2d(2, ceil_mode=True))
+    layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+    layers += [nn.Linear(widths[3], widths[2]), nn.ReLU(), nn.Linear(widths[2], widths[1])]
+    layers += [nn.ReLU(), nn.Linear(widths[1], scanners)]
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)

@@ -1,0 +1,67 @@
+"""Time and disk for unfinished tasks, from a few real steps on this machine. Nothing is stored."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.segmentation.hardware import cores
+from scanvar_runner.study.learning import Train
+from scanvar_runner.study.reading import ReadOverview
+from scanvar_runner.study.runner import MOST_THREADS
+from scanvar_runner.study.settings import Request
+from scanvar_runner.study.sweep import Sweep
+from scanvar_runner.study.task import Task, upstream
+
+_ENTRY_BYTES = 16_000  # a record and compressed masks, in whole disk blocks
+_START_UP_S = 5.0
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    bytes: float
+
+
+def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
+    threads = min(cores(), MOST_THREADS)
+    # MLflow holds a copy of the weights under each experiment that uses them.
+    copies = Counter(task.key for plan in sweep.distinct_plans for task in upstream(plan.goals))
+    samples: dict[object, Cost] = {}
+    seconds, size = _START_UP_S, 0.0
+    for task in missing:
+        if isinstance(task, Train):
+            shape = repr(task.method), task.width, task.input_px, task.schedule.batch_size
+            step = samples[shape] = samples.get(shape) or _image_cost(task, request)
+            held = 1 + request.mlflow.enabled * copies[task.key]
+            cost = Cost(step.seconds * task.images_seen, step.bytes * held)
+        elif isinstance(task, ReadOverview):
+            scanner = task.scan.scanner
+            cost = samples[scanner] = samples.get(scanner) or _reading_cost(task)
+        else:
+            cost = Cost(task.effort, 0)
+        seconds += cost.seconds / (1 if task.runs_alone(request.hardware) else threads)
+        size += cost.bytes + _ENTRY_BYTES
+    return Cost(seconds, size)
+
+
+def _image_cost(task: Train, request: Request) -> Cost:
+    from scanvar_runner.segmentation.pace import seconds_per_image
+
+    task.take_cores(request.hardware)
+    network = task.method.build(task.width, seed=None)
+    size = sum(value.nbytes for value in network.state_dict().values())
+    batch = max(2, task.schedule.batch_size)
+    return Cost(seconds_per_image(network, task.input_px, batch, request.hardware), size)
+
+
+def _reading_cost(task: ReadOverview) -> Cost:
+    from scanvar_runner.cohort.slides import read_overview
+
+    started = time.perf_counter()
+    try:
+        overview = read_overview(task.scan.image, task.overview_mpp, task.mpp, task.scanner)
+    except UserError as error:
+        raise UserError(f"{task.scan.place}: {error}") from error
+    return Cost(time.perf_counter() - started, overview.rgb.nbytes + overview.scanned.size / 8)

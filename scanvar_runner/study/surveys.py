@@ -1,0 +1,135 @@
+"""Tasks that describe a cohort itself: its observers' agreement and its scanners' looks."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from typing import Any, ClassVar
+
+from scanvar_runner.study.reading import CohortTasks, ReadMask, ReadOverview
+from scanvar_runner.study.scoring import largest_extent
+from scanvar_runner.study.task import Result, Task, Workspace
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of a survey: what it is about, and the task whose facts fill it."""
+
+    about: dict[str, Any]
+    task: Task
+
+
+@dataclass(frozen=True, eq=False)
+class CompareReadings(Task):
+    kind: ClassVar = "agreement"
+    first: ReadMask
+    second: ReadMask
+    siblings: tuple[ReadOverview, ...]
+
+    @property
+    def title(self) -> str:
+        return f"comparing readings of {self.first.scan.slide}"
+
+    def run(self, work: Workspace) -> Result:
+        from scanvar_runner.analysis.metrics import score
+
+        masks = self.first.mask(work), self.second.mask(work)
+        spacing_um = self.first.of.geometry(work).spacing_um
+        return Result(asdict(score(*masks, spacing_um, largest_extent(self.siblings, work))))
+
+
+@dataclass(frozen=True, eq=False)
+class EstimateStains(Task):
+    kind: ClassVar = "stains"
+    scan: ReadOverview
+
+    @property
+    def title(self) -> str:
+        return "estimating the stains of {} on {}".format(*self.scan.name)
+
+    def run(self, work: Workspace) -> Result:
+        from scanvar_runner.colour.stains import macenko_stains
+
+        frame = self.scan.frame(work, margin_px=8)
+        stains = macenko_stains(frame)
+        vectors = {"glass": frame.glass} | (
+            {} if stains is None else {"h": stains[0], "e": stains[1]}
+        )
+        facts = {
+            f"{name}_{channel}": float(value)
+            for name, vector in vectors.items()
+            for channel, value in zip("rgb", vector, strict=True)
+        }
+        return Result(facts | {"note": "too blank to fit" if stains is None else ""})
+
+
+@dataclass(frozen=True, eq=False)
+class CompareScans(Task):
+    kind: ClassVar = "similarity"
+    fixed: ReadOverview
+    moving: ReadOverview
+
+    @property
+    def title(self) -> str:
+        return "registering {} on {} and {}".format(*self.fixed.name, self.moving.scan.scanner)
+
+    @property
+    def effort(self) -> float:
+        return 0.1
+
+    def run(self, work: Workspace) -> Result:
+        from scanvar_runner.analysis.similarity import ms_ssim
+        from scanvar_runner.cohort.registration import RegistrationFailed, register
+        from scanvar_runner.colour.tissue import glass_colour, tissue_mask
+
+        fixed, moving = self.fixed.overview(work), self.moving.overview(work)
+        try:
+            found = register(fixed, moving)
+        except RegistrationFailed as failure:
+            return Result({"note": str(failure)})
+        fixed_tissue, moving_tissue = (
+            tissue_mask(scan.rgb, scan.scanned, glass_colour(scan.rgb, scan.scanned))
+            for scan in (fixed, moving)
+        )
+        shape = fixed.scanned.shape
+        where = found.overlap(fixed, moving) & (fixed_tissue | found.warp(moving_tissue, shape))
+        similarity = ms_ssim(fixed.rgb, found.warp(moving.rgb, shape), where)
+        return Result({"ms_ssim": similarity, "registration_quality": found.quality})
+
+
+Surveys = dict[str, list[Entry]]  # by the name of their table
+
+
+def survey_goals(surveys: Surveys) -> list[Task]:
+    return [entry.task for entries in surveys.values() for entry in entries]
+
+
+def plan_agreement(data: CohortTasks) -> Surveys:
+    pairs = list(_reading_pairs(data))
+    return {"agreement": pairs} if pairs else {}
+
+
+def plan_profiles(data: CohortTasks) -> Surveys:
+    stains = [
+        Entry({"slide": s.scan.slide, "scanner": s.scan.scanner}, EstimateStains(s.overview))
+        for s in data.scans
+    ]
+    similarity = [
+        Entry(
+            {"slide": slide, "scanner_a": a.scan.scanner, "scanner_b": b.scan.scanner},
+            CompareScans(a, b),
+        )
+        for slide, scans in data.by_slide.items()
+        for a, b in combinations(scans, 2)
+    ]
+    return {"stains": stains, "similarity": similarity}
+
+
+def _reading_pairs(data: CohortTasks) -> Iterator[Entry]:
+    for tasks in data.scans:
+        scan = tasks.scan
+        for first, second in combinations(tasks.readings, 2):
+            a, b = first.reading.annotator, second.reading.annotator
+            about = {"slide": scan.slide, "scanner": scan.scanner, "patient": scan.patient}
+            about |= {"annotator_a": a, "annotator_b": b}
+            about["kind"] = "intra-observer" if a == b else "inter-observer"
+            yield Entry(about, CompareReadings(first, second, data.by_slide[scan.slide]))

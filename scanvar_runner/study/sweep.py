@@ -1,0 +1,40 @@
+"""All that one command computes: its experiments, and any surveys that its study adds."""
+
+from dataclasses import dataclass
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.study.plan import Plan, plan_experiments
+from scanvar_runner.study.reading import CohortTasks
+from scanvar_runner.study.settings import Request
+from scanvar_runner.study.surveys import Surveys, plan_agreement, plan_profiles, survey_goals
+from scanvar_runner.study.task import Task
+
+
+@dataclass(frozen=True)
+class Sweep:
+    plans: dict[str, Plan]  # by the names that the study gives them
+    surveys: Surveys
+
+    @property
+    def distinct_plans(self) -> list[Plan]:
+        return list({plan.identity.name: plan for plan in self.plans.values()}.values())
+
+    @property
+    def goals(self) -> list[Task]:
+        scores = [goal for plan in self.distinct_plans for goal in plan.goals]
+        return [*scores, *survey_goals(self.surveys)]
+
+
+def plan_sweep(request: Request, data: CohortTasks) -> Sweep:
+    plans = plan_experiments(request, data)
+    if not any(plan.goals for plan in plans.values()):
+        raise UserError(
+            "No annotated slide is in the chosen folds and scanners, so there is nothing to "
+            "score. Choose others, or leave fold=, source=, partner= and target= out."
+        )
+    surveys: Surveys = {}
+    if request.study and request.study.agreement:
+        surveys |= plan_agreement(data)
+    if request.study and request.study.profiles:
+        surveys |= plan_profiles(data)
+    return Sweep(plans, surveys)
