@@ -15,7 +15,7 @@ from scanvar_runner.colour.tissue import glass_colour, tissue_mask
 from scanvar_runner.errors import UserError
 
 TOLERANCE_PX = 1.0
-MIN_QUALITY = 0.8
+MIN_QUALITY = 0.9
 MIN_PATCHES = 9
 MIN_OVERLAP = 0.25  # of the tissue of whichever scan has less
 MAX_SCALE = 1.25
@@ -90,7 +90,7 @@ def _attempt(fixed_overview: Overview, moving_overview: Overview, side_px: int) 
     found = _correct(rough, fixed, moving, _SEARCH_RADIUS_PX, 128)
     if found.quality < MIN_QUALITY:
         raise _unrelated(
-            f"only {found.quality:.0%} of the tissue matches to within one pixel, "
+            f"only {int(100 * found.quality)}% of the tissue matches to within one pixel, "
             f"and {MIN_QUALITY:.0%} must"
         )
     scales = np.linalg.svdvals(np.array(found.matrix)[:, :2])
