@@ -8,7 +8,7 @@ mosaic:
 pixels: tissue  # or all, as the libraries have it
 fewest_px: 256
 sample_px: 50000
-concentration_percentile: 99
 faintest_share: 0.15
+concentration_percentile: 99
 lightest_share: 0.8
 angle_percentile: 1

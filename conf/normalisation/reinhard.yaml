@@ -8,4 +8,5 @@ mosaic:
 pixels: tissue  # or all, as the libraries have it
 fewest_px: 256
 sample_px: 50000
+faintest_share: 0.15
 fade_share: 0.3

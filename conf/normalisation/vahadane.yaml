@@ -8,8 +8,8 @@ mosaic:
 pixels: tissue  # or all, as the libraries have it
 fewest_px: 256
 sample_px: 50000
-concentration_percentile: 99
 faintest_share: 0.15
+concentration_percentile: 99
 lightest_share: 0.8
 stain_l1_weight: 0.1
 concentration_l1_weight: 0.01

@@ -33,6 +33,7 @@ class Normaliser(Choice, ABC):
     pixels: Pixels = "tissue"
     fewest_px: Annotated[Count, Field(ge=16)] = 256
     sample_px: Annotated[Count, Field(ge=1000)] = 50_000
+    faintest_share: Share = 0.15  # for pixels=tissue
 
     def reference(self, mosaic: "Picture") -> dict[str, "np.ndarray"]:
         """What `apply` needs to know of the source scanner."""
@@ -56,9 +57,12 @@ class Normaliser(Choice, ABC):
 
     def statistics(self, picture: "Picture") -> dict[str, "np.ndarray"] | None:
         """This method's description of the picture's colours; None if it cannot be fitted."""
-        from scanvar_runner.colour.pixels import sample_pixels
+        from scanvar_runner.colour.pixels import scanned_sample, tissue_sample
 
-        sample = sample_pixels(picture, self.pixels == "tissue", self.fewest_px, self.sample_px)
+        if self.pixels == "tissue":
+            sample = tissue_sample(picture, self.fewest_px, self.sample_px, self.faintest_share)
+        else:
+            sample = scanned_sample(picture, self.fewest_px, self.sample_px)
         return None if sample is None else self._describe(sample)
 
     @abstractmethod
@@ -73,14 +77,13 @@ class StainNormaliser(Normaliser):
     """Separates two stains, scales each, and renders them in the reference's stains."""
 
     concentration_percentile: Annotated[Positive, Field(ge=50, le=100)] = 99
-    faintest_share: Share = 0.15  # for pixels=tissue
     lightest_share: Share = 0.8  # for pixels=all
 
     def _describe(self, sample: "Sample") -> dict[str, "np.ndarray"] | None:
-        from scanvar_runner.colour.stain_transfer import describe, stained_density
+        from scanvar_runner.colour.stain_transfer import darker_than, describe
 
-        density = stained_density(sample, self.faintest_share, self.lightest_share)
-        stains = self._stains(density) if len(density) else None
+        stained = sample if self.pixels == "tissue" else darker_than(sample, self.lightest_share)
+        stains = self._stains(stained.density) if len(stained.rgb) else None
         if stains is None:
             return None
         return describe(sample, stains, self._l1_weight(), self.concentration_percentile)

@@ -19,33 +19,46 @@ _CHUNK_PX = 16384  # small enough for a colour map's temporaries to stay in the 
 class Sample:
     rgb: np.ndarray  # (n, 3) uint8
     white: np.ndarray  # the colour of no stain, three floats in 0-255
-    is_tissue: bool  # if not, it holds glass too
 
     @property
     def density(self) -> np.ndarray:
         return to_density(np.asfortranarray(self.rgb), self.white)
 
+    def only(self, chosen: np.ndarray) -> "Sample":
+        return Sample(self.rgb.compress(chosen, axis=0), self.white)
 
-def sample_pixels(
-    picture: Picture, tissue_only: bool, fewest_px: int, most_px: int
+
+def scanned_sample(picture: Picture, fewest_px: int, most_px: int) -> Sample | None:
+    """Tissue and glass alike, against pure white; None if too little was scanned."""
+    rgb = _spread(picture, picture.scanned, max(most_px, fewest_px))
+    return Sample(rgb, WHITE) if len(rgb) >= fewest_px else None
+
+
+def tissue_sample(
+    picture: Picture, fewest_px: int, most_px: int, faintest_share: float
 ) -> Sample | None:
-    """Evenly spread pixels; None if there are too few, or if the tissue has no colour."""
-    where = picture.scanned
-    if tissue_only:
-        where = tissue_mask(picture.rgb, picture.scanned, picture.glass)
+    """Stained pixels, against the picture's glass; None if they are too few or have no colour."""
+    tissue = tissue_mask(picture.rgb, picture.scanned, picture.glass)
+    rgb = _spread(picture, tissue, max(most_px, fewest_px))
+    if len(rgb) < fewest_px:
+        return None
+    sample = Sample(rgb, picture.glass)
+    density = sample.density
+    # Dust on an empty slide would otherwise be painted in the colours of a node.
+    mean = density.mean(axis=0)
+    if np.ptp(mean) <= _GREY_CHROMA_SHARE * mean.max():
+        return None
+    # The mask takes in a rim of glass, and more of it on a dark scan than on a pale one.
+    length = np.linalg.norm(density, axis=1)
+    return sample.only(length >= faintest_share * np.quantile(length, 0.9))
+
+
+def _spread(picture: Picture, where: np.ndarray, most_px: int) -> np.ndarray:
     # Counted among the chosen pixels, not on a grid, so that a margin cannot shift the sample.
     places = np.flatnonzero(where)
-    if len(places) < fewest_px:
-        return None
     if len(places) > most_px:
         places = places[np.linspace(0, len(places) - 1, most_px).astype(np.intp)]
-    rgb = picture.rgb.reshape(-1, 3).take(places, axis=0)
-    if not tissue_only:
-        return Sample(rgb, WHITE, is_tissue=False)
-    sample = Sample(rgb, picture.glass, is_tissue=True)
-    # Dust on an empty slide would otherwise be painted in the colours of a node.
-    density = sample.density.mean(axis=0)
-    return sample if np.ptp(density) > _GREY_CHROMA_SHARE * density.max() else None
+    return picture.rgb.reshape(-1, 3).take(places, axis=0)
 
 
 def recoloured(picture: Picture, colour_map: ColourMap) -> Picture:

@@ -13,15 +13,10 @@ _WEAKEST_STAIN = 0.01  # two or three grey levels: scaling less than this up wou
 _GLASS_NOISE = 0.02  # the most that a pixel may come out lighter than glass, in density
 
 
-def stained_density(sample: Sample, faintest_share: float, lightest_share: float) -> np.ndarray:
-    """(n, 3) densities of the pixels that are dark enough to have a reliable direction."""
-    density = sample.density
-    if sample.is_tissue:
-        length = np.linalg.norm(density, axis=1)
-        stained = length > faintest_share * np.quantile(length, 0.9)
-    else:
-        stained = cv2.cvtColor(sample.rgb[None], cv2.COLOR_RGB2LAB)[0, :, 0] < 255 * lightest_share
-    return density.T.compress(stained, axis=1).T
+def darker_than(sample: Sample, lightness_share: float) -> Sample:
+    """What the libraries take for tissue."""
+    lightness = cv2.cvtColor(sample.rgb[None], cv2.COLOR_RGB2LAB)[0, :, 0]
+    return sample.only(lightness < 255 * lightness_share)
 
 
 def describe(
