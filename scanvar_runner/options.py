@@ -1,6 +1,6 @@
 """Frozen, checked settings: what a config group becomes once it has left the command line."""
 
-from typing import Annotated, TypeVar, cast, dataclass_transform
+from typing import Annotated, ClassVar, TypeVar, cast, dataclass_transform
 
 import pydantic
 from pydantic import AfterValidator, ConfigDict, Field
@@ -39,3 +39,5 @@ def options(cls: type[T]) -> type[T]:
 
 class Choice:
     """One of several interchangeable kinds, so its class is a part of its settings."""
+
+    imports: ClassVar[tuple[str, ...]] = ()  # our modules that it loads only when it works

@@ -3,7 +3,7 @@
 import re
 
 from scanvar_runner.actions import steps
-from scanvar_runner.cohort.manifest import inspect_cohort
+from scanvar_runner.cohort.listing.manifest import inspect_cohort
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.errors import UserError
 from scanvar_runner.publish.console import say

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from scanvar_runner.cohort.manifest import inspect_cohort
+from scanvar_runner.cohort.listing.manifest import inspect_cohort
 from scanvar_runner.cohort.problems import refuse_on_errors
 from scanvar_runner.cohort.scan import Cohort
 from scanvar_runner.errors import UserError

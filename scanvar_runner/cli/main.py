@@ -23,8 +23,6 @@ from scanvar_runner.cli import sweeps
 from scanvar_runner.cli.arguments import as_overrides
 from scanvar_runner.errors import UserError
 
-_EXPECTED = (UserError, OSError, HydraException, OmegaConfBaseException, YAMLError)
-
 
 class Stopped(BaseException):
     """Ctrl-C or SIGTERM. No `Exception`, which Hydra would take for the failure of one job."""
@@ -35,21 +33,19 @@ def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that its errors reach us
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    failure: Exception | None = None
+    failures = []
+    sweeps.SweepStart.folder = None
     try:
         try:
             hydra.main("pkg://scanvar_runner.conf", "config", version_base="1.3")(job)()
         except Exception as error:
-            failure = error
-        # Hydra reports only the first job that failed.
+            failures.append(_explained(error))
         folder = sweeps.SweepStart.folder
         messages = sweeps.show_sweep(folder) if folder else []
     except Stopped as stop:
         _exit("Stopped. The same command goes on from here.", 128 + stop.args[0])
-    if failure is not None:
-        if not messages and not isinstance(failure, _EXPECTED) and folder is None:
-            raise failure
-        _exit("\n".join(f"Error: {message}" for message in messages or [_explained(failure)]))
+    if messages or failures:
+        _exit("\n".join(f"Error: {message}" for message in messages + failures))
 
 
 def job(config: DictConfig) -> None:
@@ -64,22 +60,23 @@ def job(config: DictConfig) -> None:
             note = sweeps.note_file(settings) if is_shard else None
             action = importlib.import_module(f"scanvar_runner.actions.{request.action}")
             action.perform(replace(request, hardware=hardware, shard_note=note))
-    except Exception as error:
+    except Exception as error:  # Hydra would report only the first job that failed
         if is_shard:
             sweeps.leave_error(settings, _explained(error))
-        raise
+        else:
+            _exit(f"Error: {_explained(error)}")
 
 
 def _explained(error: Exception) -> str:
     if isinstance(error, UserError):
         return str(error)
+    if isinstance(error, HydraException | OmegaConfBaseException | YAMLError):
+        return _config_mistake(error)
     if isinstance(error, OSError):
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         advice = "Free some space" if full else "Check the path and its permissions"
         return f"{error}. No stored result is damaged. {advice}, then repeat the command."
-    if isinstance(error, _EXPECTED):
-        return _config_mistake(error)
-    return "".join(traceback.format_exception(error, limit=-3))
+    return "".join(traceback.format_exception(error))
 
 
 def _stop(number: int, _: FrameType | None) -> NoReturn:

@@ -69,7 +69,10 @@ def _size_problems(scans: list[ScanFacts]) -> Iterator[Problem]:
     for extent_mm, scan in sized:
         # Sorted sides allow for a quarter turn. A cut-off edge changes one; a pixel size, both.
         ratios = [own / other for own, other in zip(extent_mm, usual_mm, strict=True)]
-        if min(ratios) > SIZE_RATIO or max(ratios) < 1 / SIZE_RATIO:
+        differs = min(ratios) > SIZE_RATIO or max(ratios) < 1 / SIZE_RATIO
+        # A deep cut makes the long side the short one.
+        same_side = any(math.isclose(a, b, rel_tol=0.05) for a in extent_mm for b in usual_mm)
+        if differs and (math.isclose(*ratios, rel_tol=0.1) or not same_side):
             yield Problem(
                 scan.place,
                 f"The tissue of slide '{scan.slide}' spans {_extent(extent_mm)} on "

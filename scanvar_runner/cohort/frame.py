@@ -12,9 +12,11 @@ import numpy as np
 
 from scanvar_runner.cohort.overview import Overview
 from scanvar_runner.colour.picture import Picture
-from scanvar_runner.colour.tissue import glass_colour, tissue_mask
+from scanvar_runner.colour.tissue import glass_colour, tissue_mask, with_faint_tissue
 
 Box = tuple[int, int, int, int]  # x, y, width, height in overview pixels
+
+USUAL_MARGIN_PX = 8  # for checks and profiles, which belong to no experiment
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +45,15 @@ def tissue_box(overview: Overview) -> Box | None:
     """The bounding box of the tissue, or None for a blank scan."""
     glass = glass_colour(overview.rgb, overview.scanned)
     tissue = tissue_mask(overview.rgb, overview.scanned, glass)
+    tissue = with_faint_tissue(overview.rgb, glass, tissue) & overview.scanned
     x, y, width, height = cv2.boundingRect(tissue.view(np.uint8))
     return (x, y, width, height) if width else None
 
 
 def cut_frame(overview: Overview, tissue: Box | None, margin_px: int | None) -> Frame:
-    """The tissue's box plus a margin, or with no margin given the whole scan."""
+    """The tissue's box plus a margin, or with no margin given all that was scanned."""
     size = overview.geometry.overview_px
-    box = (0, 0, *size)
+    box = cv2.boundingRect(overview.scanned.view(np.uint8))
     if tissue is not None and margin_px is not None:
         x, y, width, height = tissue
         box = (x - margin_px, y - margin_px, width + 2 * margin_px, height + 2 * margin_px)

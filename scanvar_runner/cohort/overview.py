@@ -14,7 +14,9 @@ class Geometry:
     mpp: tuple[float, float]  # of level 0
     mpp_from: str  # "manifest", "file" or "scanner"
     overview_px: tuple[int, int]
-    centre_offset_nm: tuple[float, float] | None = None  # from the glass's centre; Hamamatsu only
+    # Hamamatsu only: the image's centre from the glass's, and the pixel size that goes with it.
+    centre_offset_nm: tuple[float, float] | None = None
+    file_mpp: tuple[float, float] | None = None
 
     @property
     def size_um(self) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -130,6 +130,7 @@ class Vahadane(StainNormaliser):
 class Reinhard(Normaliser):
     """Matches the mean and standard deviation in CIELAB."""
 
+    imports: ClassVar = ("colour.lab_transfer",)
     fade_share: Share = 0.3  # for pixels=tissue
 
     def _describe(self, sample: "Sample") -> dict[str, "np.ndarray"]:

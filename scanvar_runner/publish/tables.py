@@ -40,7 +40,7 @@ COLUMNS = {
     "agreement_summary": f"kind scanner n {_spreads('mcc dice hd_um hd95_um')} {_SURVEY}",
     "stains": f"slide scanner {_COLOURS} note {_SURVEY}",
     "stains_summary": f"scanner n failed {_spreads(_COLOURS)} {_SURVEY}",
-    "similarity": f"slide scanner_a scanner_b ms_ssim registration_quality note {_SURVEY}",
+    "similarity": f"slide scanner_a scanner_b ms_ssim scales registration_quality note {_SURVEY}",
     "similarity_summary": f"scanner_a scanner_b n failed {_spreads('ms_ssim')} {_SURVEY}",
     "study_summary": f"""{_GROUPS} source partner target n {_spreads("mcc hd_um")} missed_slides
         test p source_choice {_CONTEXT}""",

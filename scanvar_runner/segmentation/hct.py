@@ -18,7 +18,9 @@ def hct(frame: Frame) -> np.ndarray:
     if frame.is_blank:
         return np.zeros_like(frame.scanned)
     stain = haematoxylin(blurred(frame.rgb))
-    dense = frame.scanned & (stain > threshold_otsu(stain[frame.scanned]))
+    # Unscanned pixels show as glass and count as glass, so that it cannot matter whether a
+    # scanner recorded the glass around the tissue or skipped it.
+    dense = frame.scanned & (stain > threshold_otsu(stain))
     neighbours = cv2.filter2D(dense.view(np.uint8), -1, _DISK, borderType=cv2.BORDER_CONSTANT)
     mask = _fill_holes(neighbours > _DISK.sum() // 2)
     mask = cv2.dilate(mask, np.ones((6, 6), np.uint8), anchor=(2, 2))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -51,6 +51,8 @@ class GivenMasks(Method):
 class Threshold(Classical):
     """HCT: Otsu's threshold on the haematoxylin channel."""
 
+    imports: ClassVar = ("segmentation.hct",)
+
     def segment(self, frame: "Frame") -> "np.ndarray":
         from scanvar_runner.segmentation.hct import hct
 
@@ -61,6 +63,7 @@ class Threshold(Classical):
 class ActiveContour(Classical):
     """HAC: morphological Chan-Vese, seeded with HCT's mask."""
 
+    imports: ClassVar = ("segmentation.hac",)
     iterations: Annotated[Count, Field(le=100_000)]
     smoothing: Annotated[Whole, Field(le=1000)]
     channel: Literal["grey", "haematoxylin"]
@@ -86,6 +89,7 @@ class PaperUNet(Network):
 class LibraryNetwork(Network):
     """From segmentation-models-pytorch. Its size is its own, whatever the budget's width."""
 
+    imports: ClassVar = ("segmentation.smp",)
     architecture: str
     encoder: str
     pretrained: bool

@@ -38,13 +38,14 @@ def build(method: LibraryNetwork, seed: int | None) -> nn.Module:
             f"Choose from {', '.join(smp.MODEL_ARCHITECTURES_MAPPING)}."
         )
     download = method.pretrained and seed is not None
+    weights = True if method.encoder.startswith("tu-") else "imagenet"
     if seed is not None:
         torch.manual_seed(seed)
     try:
         model = smp.create_model(
             method.architecture,
             method.encoder,
-            encoder_weights="imagenet" if download else None,
+            encoder_weights=weights if download else None,
             **(method.arguments or {}),
         )
         scaling = smp.encoders.get_preprocessing_params(method.encoder) if download else _IMAGENET

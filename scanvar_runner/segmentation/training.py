@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pytorch_lightning as pl
 import torch
+import torch._dynamo  # else the first optimiser imports it, in a thread
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -184,7 +185,7 @@ def _if_intact(checkpoint: Path) -> io.BytesIO | None:
 def train(module: Segmenter) -> Trained:
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     # Its advice on data loaders, idle GPUs and modules in eval mode does not apply.
-    warnings.filterwarnings("ignore", module="pytorch_lightning")
+    warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
     trainer = pl.Trainer(
         accelerator=module.home.type,
         devices=[module.home.index] if module.home.type == "cuda" else 1,

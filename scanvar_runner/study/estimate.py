@@ -57,7 +57,7 @@ def _image_cost(task: Train, request: Request) -> Cost:
 
 
 def _reading_cost(task: ReadOverview) -> Cost:
-    from scanvar_runner.cohort.slides import read_overview
+    from scanvar_runner.cohort.slides.reader import read_overview
 
     started = time.perf_counter()
     try:

@@ -30,6 +30,7 @@ class Place:
 @dataclass(frozen=True, eq=False)
 class Train(Task):
     kind: ClassVar = "weights"
+    imports: ClassVar = ("segmentation.training",)
     place: Place = field(metadata=UNKEYED)
     method: Network
     width: int

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class FitReference(Task):
     kind: ClassVar = "reference"
+    imports: ClassVar = ("colour.mosaic",)
     source: str = field(metadata=UNKEYED)
     fold: int = field(metadata=UNKEYED)
     normaliser: Normaliser

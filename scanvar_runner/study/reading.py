@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class ReadOverview(Task):
     kind: ClassVar = "overview"
+    imports: ClassVar = ("cohort.slides.reader",)
     scan: Scan = field(metadata=UNKEYED)
     name: tuple[str, str]  # slide and scanner
     image: str  # fingerprint
@@ -35,7 +36,7 @@ class ReadOverview(Task):
 
     def run(self, work: Workspace) -> Result:
         from scanvar_runner.cohort.frame import tissue_box
-        from scanvar_runner.cohort.slides import read_overview
+        from scanvar_runner.cohort.slides.reader import read_overview
 
         overview = read_overview(self.scan.image, self.overview_mpp, self.mpp, self.scanner)
         facts = {
@@ -63,6 +64,7 @@ class ReadOverview(Task):
 @dataclass(frozen=True, eq=False)
 class ReadMask(Task):
     kind: ClassVar = "annotation"
+    imports: ClassVar = ("cohort.annotations.reader", "analysis.metrics")
     reading: Reading = field(metadata=UNKEYED)
     of: ReadOverview
     file: str  # fingerprint
@@ -82,18 +84,27 @@ class ReadMask(Task):
     def run(self, work: Workspace) -> Result:
         from scanvar_runner.analysis.metrics import count_nodes
         from scanvar_runner.cohort.annotations.reader import read_annotation
+        from scanvar_runner.cohort.frame import USUAL_MARGIN_PX, cut_frame
 
         overview = self.of.overview(work)
         found = read_annotation(
             self.reading, overview, self.labels, self.scanner, is_prediction=self.is_prediction
         )
+        warnings = list(found.warnings)
+        frame = cut_frame(overview, work.facts(self.of)["tissue_box"], USUAL_MARGIN_PX)
+        framed = frame.cut(found.mask).sum() / found.mask.sum() if found.mask.any() else 1
+        if framed < 0.99 and not self.is_prediction:
+            warnings.append(
+                f"{1 - framed:.0%} of the annotated area lies beyond all visible tissue, where "
+                "methods do not look, and will count as missed. frame=scan makes them look."
+            )
         facts = {
             "annotated_mm2": int(np.count_nonzero(found.mask)) * overview.geometry.pixel_mm2,
             "nodes": count_nodes(found.mask),
             "unscanned_mm2": found.unscanned_mm2,
             "groups": found.groups,
             "selected": found.selected,
-            "warnings": found.warnings,
+            "warnings": warnings,
         }
         return Result(facts, {"mask": found.mask})
 

@@ -68,6 +68,8 @@ class Runner:
     def run(self, goals: Iterable[Task]) -> list[Failure]:
         """Reach every goal that can be reached: a failure stops only what needs its result."""
         pending = {task.key: task for task in self.missing(goals)}
+        for task in pending.values():
+            task.load_modules()
         failures: list[Failure] = []
         lost: set[str] = set()
 

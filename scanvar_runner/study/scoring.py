@@ -27,6 +27,7 @@ class Predict(Task):
     """Its arrays are masks of whole overviews, named by their position in `scans`."""
 
     kind: ClassVar = "prediction"
+    imports: ClassVar = ("cohort.frame",)
     scans: tuple[ReadOverview, ...]
     margin_px: int | None
     reference: FitReference | None
@@ -86,6 +87,7 @@ class PredictWithNetwork(Predict):
 @dataclass(frozen=True, eq=False)
 class Score(Task):
     kind: ClassVar = "scores"
+    imports: ClassVar = ("analysis.metrics",)
     truths: tuple[ReadMask, ...]
     predicted: Predict | tuple[ReadMask, ...]  # in the order of `truths`
     siblings: tuple[tuple[ReadOverview, ...], ...]  # each slide on all scanners

@@ -1,8 +1,8 @@
 """Results by key. An entry is a folder that appears whole and never changes."""
 
+import gzip
 import json
 import shutil
-import zipfile
 import zlib
 from contextlib import suppress
 from functools import cache
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 
 from scanvar_runner.files import read_json, unique, whole_folder
 from scanvar_runner.study.keys import digest
@@ -31,31 +32,34 @@ class Store:
         record = read_json(self.root / key / "record.json")
         if not isinstance(record, dict) or record.pop("checksum", None) != digest(record):
             return None
-        return record if _size(self.root / key / "arrays.npz") == record["bytes"] else None
+        return record if _size(self.root / key / record["file"]) == record["bytes"] else None
 
     def has(self, task: Task) -> bool:
         return self.record(task.key) is not None
 
     def load(self, key: str) -> Result | None:
-        """None if the entry is missing or damaged; zip's checksums cover the arrays."""
+        """None if the entry is missing or damaged."""
         if (record := self.record(key)) is None:
             return None
-        try:
-            with (self.root / key / "arrays.npz").open("rb") as file, np.load(file) as arrays:
-                return Result(record["facts"], dict(arrays))
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, FileNotFoundError):
+        content = (self.root / key / record["file"]).read_bytes()
+        if zlib.crc32(content) != record["crc32"]:
             self.discard(key)
             return None
+        content = gzip.decompress(content) if record["file"].endswith(".gz") else content
+        return Result(record["facts"], safetensors.numpy.load(content))
 
     def put(self, task: Task, result: Result, seconds: float) -> None:
         """If another process has stored this task meanwhile, its result stands."""
         if (self.root / task.key).exists() and not self.has(task):
             self.discard(task.key)
+        # Not NumPy's own format, whose reader is not thread-safe on Python 3.11.
+        arrays = {name: np.asarray(array, order="C") for name, array in result.arrays.items()}
+        file, content = "arrays.safetensors", safetensors.numpy.save(arrays)
+        # Masks shrink a hundredfold; pictures and weights too little to be worth the time.
+        if all(array.dtype == bool for array in arrays.values()):
+            file, content = f"{file}.gz", gzip.compress(content, 1, mtime=0)
         with whole_folder(self.root / task.key, self.scratch / task.file_name) as entry:
-            # Masks shrink a hundredfold; pictures and weights too little to be worth the time.
-            masks_only = all(array.dtype == bool for array in result.arrays.values())
-            save: Any = np.savez_compressed if masks_only else np.savez
-            save(entry / "arrays.npz", **result.arrays)
+            (entry / file).write_bytes(content)
             record = {
                 "title": task.title,
                 "version": task.version,
@@ -63,7 +67,9 @@ class Store:
                 "facts": result.facts,
                 "device": result.facts.get("device", "cpu"),
                 "seconds": round(seconds, 3),
-                "bytes": _size(entry / "arrays.npz"),
+                "file": file,
+                "bytes": len(content),
+                "crc32": zlib.crc32(content),
                 "software": software(),
             }
             text = json.dumps(record | {"checksum": digest(record)}, indent=1, allow_nan=False)

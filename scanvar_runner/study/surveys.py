@@ -21,6 +21,7 @@ class Entry:
 @dataclass(frozen=True, eq=False)
 class CompareReadings(Task):
     kind: ClassVar = "agreement"
+    imports: ClassVar = ("analysis.metrics",)
     first: ReadMask
     second: ReadMask
     siblings: tuple[ReadOverview, ...]
@@ -40,6 +41,7 @@ class CompareReadings(Task):
 @dataclass(frozen=True, eq=False)
 class EstimateStains(Task):
     kind: ClassVar = "stains"
+    imports: ClassVar = ("colour.stains",)
     scan: ReadOverview
 
     @property
@@ -47,9 +49,10 @@ class EstimateStains(Task):
         return "estimating the stains of {} on {}".format(*self.scan.name)
 
     def run(self, work: Workspace) -> Result:
+        from scanvar_runner.cohort.frame import USUAL_MARGIN_PX
         from scanvar_runner.colour.stains import macenko_stains
 
-        frame = self.scan.frame(work, margin_px=8)
+        frame = self.scan.frame(work, USUAL_MARGIN_PX)
         stains = macenko_stains(frame)
         vectors = {"glass": frame.glass} | (
             {} if stains is None else {"h": stains[0], "e": stains[1]}
@@ -65,6 +68,7 @@ class EstimateStains(Task):
 @dataclass(frozen=True, eq=False)
 class CompareScans(Task):
     kind: ClassVar = "similarity"
+    imports: ClassVar = ("cohort.registration", "analysis.similarity")
     fixed: ReadOverview
     moving: ReadOverview
 
@@ -77,7 +81,7 @@ class CompareScans(Task):
         return 0.1
 
     def run(self, work: Workspace) -> Result:
-        from scanvar_runner.analysis.similarity import ms_ssim
+        from scanvar_runner.analysis.similarity import ms_ssim, scale_count
         from scanvar_runner.cohort.registration import RegistrationFailed, register
         from scanvar_runner.colour.tissue import glass_colour, tissue_mask
 
@@ -93,7 +97,13 @@ class CompareScans(Task):
         shape = fixed.scanned.shape
         where = found.overlap(fixed, moving) & (fixed_tissue | found.warp(moving_tissue, shape))
         similarity = ms_ssim(fixed.rgb, found.warp(moving.rgb, shape), where)
-        return Result({"ms_ssim": similarity, "registration_quality": found.quality})
+        return Result(
+            {
+                "ms_ssim": similarity,
+                "scales": scale_count(where),
+                "registration_quality": found.quality,
+            }
+        )
 
 
 Surveys = dict[str, list[Entry]]  # by the name of their table

@@ -1,5 +1,6 @@
 """A unit of work, whose result is stored under a key made from all that decides it."""
 
+import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -7,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+from scanvar_runner.options import Choice
 from scanvar_runner.segmentation.hardware import Hardware
 from scanvar_runner.study.keys import digest, plain
 
@@ -44,6 +46,7 @@ class Task(ABC):
 
     kind: ClassVar[str]
     version: ClassVar[int] = 1  # raise it when the same fields would give another result
+    imports: ClassVar[tuple[str, ...]] = ()  # our modules that it loads only when it runs
 
     @property
     @abstractmethod
@@ -57,6 +60,13 @@ class Task(ABC):
     def runs_alone(self, hardware: Hardware) -> bool:
         """Whether it takes the GPU or all cores. Other tasks run side by side, in threads."""
         return False
+
+    def load_modules(self) -> None:
+        """Call it before threads start: several that import one large library can break it."""
+        parts = (getattr(self, entry.name) for entry in fields(self))
+        for owner in (self, *(part for part in parts if isinstance(part, Choice))):
+            for name in owner.imports:
+                importlib.import_module(f"scanvar_runner.{name}")
 
     @abstractmethod
     def run(self, work: Workspace) -> Result: ...

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from slide_files import write_dicom, write_mrxs
 
-from scanvar_runner.cohort.manifest import inspect_cohort, load_cohort
+from scanvar_runner.cohort.listing.manifest import inspect_cohort, load_cohort
 from scanvar_runner.errors import UserError
 
 RGB = np.full((64, 64, 3), 200, np.uint8)

@@ -11,9 +11,10 @@ import tifffile
 from PIL import Image, ImageOps
 from slide_files import GLASS, blob, picture, shrink, write_image, write_svs
 
-from scanvar_runner.cohort import limits, raster_png
+from scanvar_runner.cohort import limits
 from scanvar_runner.cohort.scan import ScannerSettings
-from scanvar_runner.cohort.slides import read_overview
+from scanvar_runner.cohort.slides import raster_png
+from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.errors import UserError
 
 RGB = picture([blob(100, 70, 50)], (256, 160))

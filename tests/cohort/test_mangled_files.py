@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scanvar_runner.cohort.annotations.reader import read_annotation
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import Labels, Reading, ScannerSettings
-from scanvar_runner.cohort.slides import read_overview
+from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.errors import UserError
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -22,7 +22,7 @@ NODE = files.blob(30, 30, 20, vertices=6).round(1)
 OUTLINES = {"node": [NODE], "hole": [files.box(25, 25, 30, 30)]}
 RGB = files.picture([NODE], (64, 64))
 MASK = files.inside([NODE], (64, 64)).astype(np.uint8)
-GEOMETRY = Geometry((80, 80), (8, 8, 64, 64), (32, 32), "file", (64, 64), (0, 0))
+GEOMETRY = Geometry((80, 80), (8, 8, 64, 64), (32, 32), "file", (64, 64), (0, 0), (32, 32))
 OVERVIEW = Overview(RGB, np.ones((64, 64), bool), GEOMETRY)
 ANNOTATIONS = {
     "asap.xml": lambda path: files.write_asap(path, {"node": [NODE + 8]}, {"node": "all"}),

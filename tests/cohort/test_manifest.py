@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scanvar_runner.cohort import limits
-from scanvar_runner.cohort.manifest import inspect_cohort, load_cohort
+from scanvar_runner.cohort.listing.manifest import inspect_cohort, load_cohort
 from scanvar_runner.cohort.problems import Problem, refuse_on_errors
 from scanvar_runner.cohort.text import decode
 from scanvar_runner.errors import UserError
@@ -232,7 +232,9 @@ def test_a_mangled_manifest_gives_real_files_or_our_error(folder, form, at, leng
 
 
 def test_what_a_cached_rerun_imports_is_light():
-    modules = ", ".join(f"scanvar_runner.cohort.{m}" for m in ("manifest", "fingerprint", "checks"))
+    modules = ", ".join(
+        f"scanvar_runner.cohort.{m}" for m in ("listing.manifest", "fingerprint", "checks")
+    )
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pandas", "cv2", "openslide", "openpyxl"} & set(loaded)

@@ -12,7 +12,7 @@ from scanvar_runner.cohort import limits
 from scanvar_runner.cohort.annotations.reader import read_annotation
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import Labels, Reading, ScannerSettings
-from scanvar_runner.cohort.slides import read_overview
+from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.errors import UserError
 
 NODE, OTHER, HOLE = blob(200, 170, 110), blob(420, 250, 50), box(160, 160, 200, 200)
@@ -22,7 +22,7 @@ PIXEL_MM2 = 0.032**2
 
 def overview(corner=(0, 0)):
     plane_px = (512 + corner[0], 384 + corner[1])
-    geometry = Geometry(plane_px, (*corner, 512, 384), (4, 4), "file", (64, 48), (0, 0))
+    geometry = Geometry(plane_px, (*corner, 512, 384), (4, 4), "file", (64, 48), (0, 0), (4, 4))
     return Overview(files.shrink(RGB, 8), np.ones((48, 64), bool), geometry)
 
 
@@ -80,9 +80,12 @@ def test_ndpa_counts_from_the_centre_of_the_glass(tmp_path):
     found = read(path, read_overview(slide, 32, 4, ScannerSettings()), include=("node",))
     assert np.array_equal(found.mask, mask(NODE, OTHER))
     assert (found.groups, found.warnings) == ((), ())
-    for image, mpp in ((slide, 4.2), (files.write_image(tmp_path / "a.png", RGB), 4)):
-        with pytest.raises(UserError, match=r"original \.ndpi"):
-            read(path, read_overview(image, 32, mpp, ScannerSettings()))
+    # The manifest's pixel size rescales the overview; the outlines stay on the same tissue.
+    corrected = read(path, read_overview(slide, 40, 5, ScannerSettings()))
+    assert np.array_equal(corrected.mask, found.mask)
+    exported = files.write_image(tmp_path / "a.png", RGB)
+    with pytest.raises(UserError, match=r"original \.ndpi"):
+        read(path, read_overview(exported, 32, 4, ScannerSettings()))
 
 
 def test_ndpa_shapes(tmp_path):

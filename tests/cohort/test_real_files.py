@@ -11,10 +11,10 @@ from PIL import Image
 from shapely.geometry import shape
 
 from scanvar_runner.cohort.annotations.reader import read_annotation
-from scanvar_runner.cohort.manifest import load_cohort
+from scanvar_runner.cohort.listing.manifest import load_cohort
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import Labels, Reading, ScannerSettings
-from scanvar_runner.cohort.slides import read_overview
+from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.errors import UserError
 
 PLAIN = ScannerSettings()
@@ -137,7 +137,9 @@ def test_annotations_match_shapely(real_data, kind, count, areas):
         expected = shapely.union_all(kept) - shapely.union_all(cut)
         left, top, right, bottom = map(int, expected.bounds if expected.area else (0, 0, 0, 0))
         bounds_px = (left - 1, top - 1, right - left + 3, bottom - top + 3)
-        geometry = Geometry((100_000,) * 2, bounds_px, (1, 1), "file", (SIDE_PX,) * 2, (0, 0))
+        geometry = Geometry(
+            (100_000,) * 2, bounds_px, (1, 1), "file", (SIDE_PX,) * 2, (0, 0), (1, 1)
+        )
         glass = np.full((SIDE_PX, SIDE_PX, 3), 240, np.uint8)
         overview = Overview(glass, np.ones(glass.shape[:2], bool), geometry)
         reading, scanner = Reading("", path, 1), ScannerSettings(annotation_origin="level0")

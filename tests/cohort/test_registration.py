@@ -12,7 +12,7 @@ from scanvar_runner.cohort.demo.scanners import SCANNERS, record
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.registration import Registration, RegistrationFailed, register
 from scanvar_runner.cohort.scan import ScannerSettings
-from scanvar_runner.cohort.slides import read_overview
+from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.colour.tissue import glass_colour, tissue_mask
 
 

@@ -9,7 +9,7 @@ from PIL import ImageCms
 from slide_files import GLASS, TISSUE, blob, picture, shrink
 
 from scanvar_runner.cohort.scan import ScannerSettings
-from scanvar_runner.cohort.slides import read_overview
+from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.errors import UserError
 
 PLAIN = ScannerSettings()

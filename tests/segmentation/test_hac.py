@@ -12,7 +12,7 @@ from skimage.segmentation import morphsnakes
 from scanvar_runner.cohort.frame import cut_frame, tissue_box
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import ScannerSettings
-from scanvar_runner.cohort.slides import read_overview
+from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.colour.density import RGB_FROM_HED, from_density
 from scanvar_runner.segmentation.chan_vese import chan_vese
 from scanvar_runner.segmentation.hac import hac

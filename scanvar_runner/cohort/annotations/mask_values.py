@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from scanvar_runner.cohort.problems import listing
-from scanvar_runner.cohort.raster import Raster
 from scanvar_runner.cohort.scan import Labels
+from scanvar_runner.cohort.slides.raster import Raster
 from scanvar_runner.errors import UserError
 
 MOST_CLASSES = 5  # more values than this are taken for instance ids without a word

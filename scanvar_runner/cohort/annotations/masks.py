@@ -7,9 +7,9 @@ import numpy as np
 from scanvar_runner.cohort.annotations.mask_values import Foreground, Texture, foreground
 from scanvar_runner.cohort.annotations.placement import Placed, chosen_origin
 from scanvar_runner.cohort.overview import Geometry
-from scanvar_runner.cohort.raster import Box, Raster
-from scanvar_runner.cohort.raster_open import open_raster
 from scanvar_runner.cohort.scan import Labels, ScannerSettings
+from scanvar_runner.cohort.slides.raster import Box, Raster
+from scanvar_runner.cohort.slides.raster_open import open_raster
 from scanvar_runner.errors import UserError
 
 ASPECT_TOLERANCE = 0.003  # on top of what rounding the two sizes explains

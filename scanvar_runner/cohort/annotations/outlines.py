@@ -74,13 +74,12 @@ def overview_grid(
     """The overview's pixels in the drawing's coordinates."""
     mpp = np.array(geometry.mpp)
     if drawing.origin == "glass_centre":
-        if geometry.centre_offset_nm is None:
+        if geometry.centre_offset_nm is None or geometry.file_mpp is None:
             raise UserError(
                 "NDPA outlines are in nanometres from the centre of the glass, which takes the "
-                "scanner's own position and pixel size. Use the original .ndpi as the image, and "
-                "leave its `mpp` empty."
+                "scanner's own position and pixel size. Use the original .ndpi as the image."
             )
-        units_per_px = 1000 * mpp
+        units_per_px = 1000 * np.array(geometry.file_mpp)
         zero_px = np.array(geometry.level0_px) / 2 - geometry.centre_offset_nm / units_per_px
     else:
         stated = drawing.stated_mpp

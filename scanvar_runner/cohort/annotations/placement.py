@@ -111,4 +111,5 @@ def _seems_inverted(mask: np.ndarray, tissue: np.ndarray, scanned: np.ndarray) -
     )
     if not tissue.any() or glass[rim].mean() < 0.5:
         return False
-    return bool(mask[glass].mean() > 0.9 and mask[tissue].mean() < 0.98)
+    surrounds = mask[rim & glass].mean() > 0.98 and mask[rim].mean() > 0.8
+    return bool(surrounds and mask[glass].mean() > 0.9 and mask[tissue].mean() < 0.98)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from scanvar_runner.cohort.companions import dicom_files, dicom_series, is_litter
+from scanvar_runner.cohort.listing.table import COLUMNS, Row
 from scanvar_runner.cohort.problems import Problem, listing
-from scanvar_runner.cohort.table import COLUMNS, Row
 from scanvar_runner.cohort.text import folded, tidy
 from scanvar_runner.errors import UserError
 

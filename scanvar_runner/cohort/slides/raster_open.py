@@ -14,10 +14,10 @@ from PIL import UnidentifiedImageError
 from scanvar_runner.cohort import limits
 from scanvar_runner.cohort.companions import slide_files
 from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
-from scanvar_runner.cohort.raster import Block, Box, Raster
-from scanvar_runner.cohort.raster_openslide import open_slide
-from scanvar_runner.cohort.raster_pillow import open_picture
-from scanvar_runner.cohort.raster_tiff import is_plain_rgb, open_tiff
+from scanvar_runner.cohort.slides.raster import Block, Box, Raster
+from scanvar_runner.cohort.slides.raster_openslide import open_slide
+from scanvar_runner.cohort.slides.raster_pillow import open_picture
+from scanvar_runner.cohort.slides.raster_tiff import is_plain_rgb, open_tiff
 from scanvar_runner.errors import UserError
 
 # It logs each oddity of a damaged file, which the error that follows already covers.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from scanvar_runner.cohort.raster import Box, Level, Raster
+from scanvar_runner.cohort.slides.raster import Box, Level, Raster
 from scanvar_runner.errors import UserError
 
 BLACK = 16  # the brightest channel that still counts as black; JPEG leaves a little noise

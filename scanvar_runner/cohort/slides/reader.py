@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from scanvar_runner.cohort import limits
-from scanvar_runner.cohort.averaging import average
 from scanvar_runner.cohort.overview import Geometry, Overview
-from scanvar_runner.cohort.raster import LEVEL_TOLERANCE, Raster
-from scanvar_runner.cohort.raster_open import open_raster
 from scanvar_runner.cohort.scan import ScannerSettings
-from scanvar_runner.cohort.unscanned import split_scanned
+from scanvar_runner.cohort.slides.averaging import average
+from scanvar_runner.cohort.slides.raster import LEVEL_TOLERANCE, Raster
+from scanvar_runner.cohort.slides.raster_open import open_raster
+from scanvar_runner.cohort.slides.unscanned import split_scanned
 from scanvar_runner.colour.tissue import glass_colour
 from scanvar_runner.errors import UserError
 
@@ -78,10 +78,9 @@ def _geometry(
             "Raise overview_mpp, or correct `mpp`."
         )
     overview_px = (int(width), int(height))
-    # The offset turns into pixels by the scanner's own pixel size, so it is void under another.
-    is_own_size = raster.mpp is not None and np.allclose(mpp, raster.mpp, rtol=0.001, atol=0)
-    offset_nm = raster.centre_offset_nm if is_own_size else None
-    return Geometry(level0_px, bounds_px, mpp, mpp_from, overview_px, offset_nm)
+    offset_nm = raster.centre_offset_nm
+    file_mpp = raster.mpp if offset_nm else None
+    return Geometry(level0_px, bounds_px, mpp, mpp_from, overview_px, offset_nm, file_mpp)
 
 
 def _pixel_size(

@@ -6,10 +6,10 @@ import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
-from scanvar_runner.cohort.folder import read_folder
+from scanvar_runner.cohort.listing.folder import read_folder
+from scanvar_runner.cohort.listing.table import REQUIRED, UNCALCULATED, Row, read_table
 from scanvar_runner.cohort.problems import Problem, refuse_on_errors
 from scanvar_runner.cohort.scan import Cohort, Reading, Scan
-from scanvar_runner.cohort.table import REQUIRED, UNCALCULATED, Row, read_table
 from scanvar_runner.cohort.text import folded, parse_number
 from scanvar_runner.errors import UserError
 

@@ -12,7 +12,7 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from scanvar_runner.cohort import limits
-from scanvar_runner.cohort.raster import BLOCK_SIDE_PX, Block, Box, Level, Raster, tile_boxes
+from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box, Level, Raster, tile_boxes
 from scanvar_runner.cohort.text import parse_number
 from scanvar_runner.cohort.xml_tree import parse_xml
 from scanvar_runner.errors import UserError

@@ -12,8 +12,8 @@ from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from scanvar_runner.cohort import limits
-from scanvar_runner.cohort.raster import Block, Box, Level, Raster, tile_boxes
-from scanvar_runner.cohort.raster_png import png_blocks
+from scanvar_runner.cohort.slides.raster import Block, Box, Level, Raster, tile_boxes
+from scanvar_runner.cohort.slides.raster_png import png_blocks
 from scanvar_runner.errors import UserError
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from scanvar_runner.cohort.raster import BLOCK_SIDE_PX, Block, Box
+from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER = struct.Struct(">IIBBBBB")  # width, height, bits, colour type, two zeros, interlacing

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import openslide
 
-from scanvar_runner.cohort.raster import Block, Box, Level, Raster, tile_boxes
+from scanvar_runner.cohort.slides.raster import Block, Box, Level, Raster, tile_boxes
 from scanvar_runner.cohort.text import parse_number
 
 

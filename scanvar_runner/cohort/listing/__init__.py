@@ -1,0 +1,1 @@
+"""Which scans a cohort has: from a manifest, or from a folder."""

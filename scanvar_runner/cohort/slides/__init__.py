@@ -1,0 +1,1 @@
+"""Slides and ordinary images, read as overviews."""

@@ -1,0 +1,55 @@
+import pytest
+from commands import finish, start
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("method=unnet", "Choose from hac, hct"),
+        ("metod=unet", "no option named metod"),
+        ("+metod=unet", "no option named metod"),
+        ("+method.depth=3", "no option named method.depth"),
+        ("unet", "name=value"),
+        ("action=train", "'check'"),
+        ("method=hct regime=finetune", "learns nothing"),
+        ("method=masks normalisation=macenko", "never looks at the images"),
+        ("method=masks", "`prediction` column"),
+        ("source=Z", "Choose from A, B, C, D"),
+        ("fold=5", "0 to 4"),
+        ("fold=-1", "fold=-1"),
+        ("fold=first", "fold=first"),
+        ("overview_mpp=0", "overview_mpp=0"),
+        ("overview_mpp=nan", "overview_mpp=nan"),
+        ("budget.epochs=2.5", "budget.epochs=2.5"),
+        ("budget.input_px=100", "multiple of 32"),
+        ("regime=adversarial budget.epochs=2", "third phase"),
+        ("regime.training.augmentation.stain_scale=[2,1]", "lower end"),
+        ("study=paper regime=finetune", "The study sets regime"),
+        ("study=missing.yaml", "does not exist"),
+        ("hardware.device=cuda", "hardware.device=auto"),
+        ("method=smp method.architecture=nonet", "unetplusplus"),
+        ("method=smp method.encoder=nonet method.pretrained=false", "method.encoder=nonet"),
+        ("cohort=nowhere.csv", "nowhere.csv"),
+        ("action=report", "holds no experiment"),
+    ],
+)
+def test_a_mistake_gets_its_cause_and_leaves_nothing(scanvar, demo, tmp_path, arguments, said):
+    text = scanvar(f"cohort={demo}", *arguments.split(), fails=True).text
+    assert said in text[text.index("Error: ") :]
+    assert len(text[text.index("Error") :].splitlines()) == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_files_in_a_folder_that_is_not_ours_are_not_overwritten(scanvar, demo, tmp_path):
+    (tmp_path / "scores.csv").write_text("a lab's own")
+    assert "not a study folder" in scanvar(f"cohort={demo}", out=".", fails=True).text
+    assert (tmp_path / "scores.csv").read_text() == "a lab's own"
+
+
+def test_a_later_format_is_refused(scanvar, demo, tmp_path):
+    (tmp_path / "study.json").write_text('{"format": 99}')
+    assert "Upgrade" in scanvar(f"cohort={demo}", out=".", fails=True).text
+
+
+def test_help_lists_the_groups(tmp_path):
+    assert "regime: adversarial, " in finish(start("--help", cwd=tmp_path))

@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from recipes import ADVERSARIAL, FINE_TUNING, MIXUP, NO_AUGMENTATION, SUPERVISED, moved, snapshot
+
+from scanvar_runner.colour.picture import Picture
+from scanvar_runner.colour.stains import vahadane_stains
+from scanvar_runner.errors import UserError
+from scanvar_runner.segmentation.adversarial import AdversarialSegmenter, reverse_gradient
+from scanvar_runner.segmentation.inference import probabilities, restore
+from scanvar_runner.segmentation.methods import LibraryNetwork
+from scanvar_runner.segmentation.mixup import MixupSegmenter
+from scanvar_runner.segmentation.training import train
+
+
+def test_reversal_changes_no_value_and_turns_only_its_own_gradient():
+    features = torch.tensor([1.0, -2.0], requires_grad=True)
+    shared = features * 1
+    passed = reverse_gradient(shared, 0.25)
+    (3 * passed + 10 * shared).sum().backward()
+    assert torch.equal(passed, features)
+    assert features.grad.tolist() == [10 - 0.75] * 2
+
+
+def test_at_the_papers_budget_the_phases_and_the_ramp_are_the_papers(job):
+    module = AdversarialSegmenter(job(epochs=200), ADVERSARIAL)
+    seen = {}
+    for epoch in (0, 49, 50, 99, 100, 125, 150, 199):
+        module.curves = [{}] * epoch
+        seen[epoch] = module.phase.value, module.reversal_weight
+    assert list(seen.values()) == [(1, 0), (1, 0), (2, 0), (2, 0), (3, 0), (3, 0.5), (3, 1), (3, 1)]
+    assert [group["lr"] for group in module.configure_optimizers().param_groups] == [5e-3, 5e-4]
+
+
+def test_each_phase_changes_only_its_own_part(job):
+    states = []
+    module = AdversarialSegmenter(
+        job(8, on_epoch=lambda _: states.append(snapshot(module))), ADVERSARIAL
+    )
+    states.append(snapshot(module))
+    trained = train(module)
+    parts = [{name.split(".")[0] for name in moved(*states[n : n + 2])} for n in range(8)]
+    assert parts == [{"network"}] * 2 + [{"discriminator"}] * 2 + [{"network", "discriminator"}] * 4
+    assert trained.best_epoch >= 4
+
+
+def test_the_network_is_pushed_to_raise_the_discriminators_loss(job):
+    """Against the gradient of that loss taken with no reversal, on the same batch."""
+
+    def gradients(epoch, plain=False):
+        module = AdversarialSegmenter(job(epochs=200), ADVERSARIAL)
+        module.configure_optimizers()
+        module.curves = [{}] * epoch
+        module.on_train_epoch_start()
+        module.generator.manual_seed(0)
+        module.batches = [torch.tensor([0, 1])]
+        loss = module.training_step(0)
+        if plain:
+            loss = module._scanner_loss(module.decoder_map[-3:])
+        loss.backward()
+        return module.network.encoder[0][0].weight.grad
+
+    segmentation_only, against = gradients(100), gradients(150, plain=True)
+    for epoch, weight in (125, 0.5), (150, 1):
+        added = gradients(epoch) - segmentation_only
+        assert (added + weight * against).norm() < 0.01 * against.norm()
+
+
+def test_the_discriminator_learns_the_scanners_from_balanced_batches(job):
+    recipe = replace(
+        ADVERSARIAL,
+        augmentation=NO_AUGMENTATION,
+        network_share=0.05,
+        discriminator_share=0.9,
+        discriminator_rate_share=1,
+    )
+    curves = recipe.fit(job(epochs=40)).curves
+    assert np.mean([point["discriminator_accuracy"] for point in curves[30:38]]) > 0.8
+
+
+def test_mixup_moves_stains_towards_the_partners(job):
+    module = MixupSegmenter(job(input_px=128), MIXUP)
+    module.generator.manual_seed(0)
+    source, partner = module.source.numpy()[0], module.partner.numpy()[0]
+    apart = np.linalg.norm(partner - source)
+    assert apart > 0.1
+    images = module.drawn(torch.zeros(40, dtype=torch.long)).round().byte().numpy()
+    glass, scanned = module.glass[0].double().numpy(), np.ones((128, 128), bool)
+    found = np.array([vahadane_stains(Picture(image, scanned, glass))[0] for image in images])
+    along = (found - source) @ (partner - source) / apart**2
+    assert along.min() == pytest.approx(0, abs=0.2)
+    assert along.max() == pytest.approx(1, abs=0.2)
+    assert along.mean() == pytest.approx(0.5, abs=0.15)
+    assert images[:, 0, 0] == pytest.approx(np.tile(glass, (40, 1)), abs=4)
+
+
+@pytest.mark.parametrize("architecture", ["unet", "fpn"])
+@pytest.mark.parametrize("recipe", [SUPERVISED, FINE_TUNING, ADVERSARIAL, MIXUP])
+def test_library_networks_train_under_every_recipe(job, samples, architecture, recipe):
+    method = LibraryNetwork(architecture, "tu-test_resnet", False, None)
+    work = job(network=method.build(0, seed=0))
+    before = snapshot(work.network)
+    trained = recipe.fit(work)
+    changed = moved(before, work.network.state_dict())
+    convolutions = [name for name in changed if before[name].ndim == 4]
+    assert len(convolutions) == 6 if recipe is FINE_TUNING else len(convolutions) > 15
+    frame = samples["C"][5].frame
+    chances = probabilities(restore(method, 0, trained.weights), frame, 64)
+    assert chances.shape == frame.scanned.shape
+    assert chances.std() > 0
+
+
+def test_pretrained_weights_are_the_published_ones():
+    import timm
+
+    try:
+        network = LibraryNetwork("unet", "tu-resnet18", True, None).build(0, seed=0)
+    except UserError as error:
+        pytest.skip(f"the weights cannot be downloaded here: {error}")
+    published = timm.create_model("resnet18.a1_in1k", pretrained=True)
+    assert torch.equal(
+        network.model.encoder.model.layer4[1].conv2.weight, published.layer4[1].conv2.weight
+    )
+    assert network.mean.flatten().tolist() == pytest.approx(published.pretrained_cfg["mean"])
