@@ -33,7 +33,8 @@ def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that its errors reach us
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    failures = []
+    failures: list[str] = []
+    messages: list[str] = []
     sweeps.SweepStart.folder = None
     try:
         try:

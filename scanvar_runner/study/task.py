@@ -64,9 +64,9 @@ class Task(ABC):
     def load_modules(self) -> None:
         """Call it before threads start: several that import one large library can break it."""
         parts = (getattr(self, entry.name) for entry in fields(self))
-        for owner in (self, *(part for part in parts if isinstance(part, Choice))):
-            for name in owner.imports:
-                importlib.import_module(f"scanvar_runner.{name}")
+        chosen = (name for part in parts if isinstance(part, Choice) for name in part.imports)
+        for name in (*self.imports, *chosen):
+            importlib.import_module(f"scanvar_runner.{name}")
 
     @abstractmethod
     def run(self, work: Workspace) -> Result: ...
