@@ -11,7 +11,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-action: run  # or check, plan, report, agreement, profile
+action: run  # or check, plan, report, agreement, profile, predict, export
 cohort: demo
 cohort_name: null
 scanner_file: null
@@ -22,11 +22,15 @@ source: all
 partner: all
 target: all
 fold: all
+experiment: null
+export_format: onnx
 
 overview_mpp: 32
 labels:
   include: []
   exclude: [exclusion, negative, hole, holes, _2]
+transfer: false
+consistency: unannotated
 
 frame: tissue
 frame_margin_px: 8

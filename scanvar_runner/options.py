@@ -1,11 +1,14 @@
 """Frozen, checked settings: what a config group becomes once it has left the command line."""
 
+from dataclasses import field
 from typing import Annotated, ClassVar, TypeVar, cast, dataclass_transform
 
 import pydantic
 from pydantic import AfterValidator, ConfigDict, Field
 
 T = TypeVar("T")
+
+UNKEYED = {"unkeyed": True}  # metadata of a field that has no bearing on a result, such as a path
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 Whole = Annotated[int, Field(ge=0, strict=True)]
@@ -31,7 +34,7 @@ _CHECKS = ConfigDict(
 )
 
 
-@dataclass_transform(frozen_default=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def options(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that refuses unknown names and values of the wrong type or range."""
     return cast(type[T], pydantic.dataclasses.dataclass(cls, frozen=True, config=_CHECKS))
@@ -41,3 +44,7 @@ class Choice:
     """One of several interchangeable kinds, so its class is a part of its settings."""
 
     imports: ClassVar[tuple[str, ...]] = ()  # our modules that it loads only when it works
+    kinds: ClassVar[dict[str, type]] = {}  # by name. Study folders record these, so keep them
+
+    def __init_subclass__(cls) -> None:
+        Choice.kinds[cls.__name__] = cls

@@ -22,7 +22,7 @@ def perform(request: Request) -> None:
     path, name = steps.locate_cohort(request, folder)
     cohort, listing_problems = inspect_cohort(path, name)
     session = steps.session_of(request, folder, path, cohort)
-    steps.describe_cohort(cohort)
+    steps.describe_cohort(session.data)
     runner = session.runner()
     with ProgressDisplay(runner.missing(session.data.goals)) as display:
         runner.watchers = [display]
@@ -30,7 +30,7 @@ def perform(request: Request) -> None:
     errors = sum(problem.is_error for problem in found.problems)
     records.save_cohort(folder, session.data, path, found.scans, is_whole=not errors)
     refresh_tables(folder)
-    sheets = write_contact_sheets(session.data, runner)
+    sheets = write_contact_sheets(session.data.without_failed_transfers(folder.store), runner)
 
     show_problems(sorted(found.problems, key=_reading_order))
     say(f"\nEach scan as it was read: {folder.root / 'scans.csv'}")

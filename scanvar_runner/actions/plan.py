@@ -14,8 +14,8 @@ _STATES = ("done", "running", "failed", "missing")
 
 def perform(request: Request) -> None:
     session = steps.open_session(request)
-    sweep = plan_sweep(request, session.data)
-    steps.describe_cohort(session.data.cohort)
+    sweep = plan_sweep(request, session.data.without_failed_transfers(session.folder.store))
+    steps.describe_cohort(session.data)
     steps.describe_budget(sweep)
     folder = session.folder
     goals = [*session.data.goals, *sweep.goals]
@@ -26,7 +26,8 @@ def perform(request: Request) -> None:
     for plan in sweep.distinct_plans:
         tasks = upstream(plan.goals)
         counts = [
-            [states[t.key] for t in tasks if t.kind == kind] for kind in ("weights", "scores")
+            [states[task.key] for task in tasks if task.kind == "weights"],
+            [states[task.key] for task in plan.goals],
         ]
         rows.append([plan.identity.name, *(f"{c.count('done')} of {len(c)}" for c in counts)])
     say()

@@ -3,9 +3,11 @@
 from collections import Counter
 
 from scanvar_runner.actions import steps
+from scanvar_runner.analysis.rows import Row
 from scanvar_runner.files import write_json
 from scanvar_runner.publish.console import errors, say
 from scanvar_runner.publish.live import LiveCurves
+from scanvar_runner.publish.ranking import ranking
 from scanvar_runner.publish.results import Results
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.terminal import show_results
@@ -15,19 +17,21 @@ from scanvar_runner.study.learning import Train
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.sweep import Sweep, plan_sweep
-from scanvar_runner.study.task import upstream
+from scanvar_runner.study.task import Task, upstream
 
 
 def perform(request: Request) -> None:
     session = steps.open_session(request)
     folder, data = session.folder, session.data
     sweep = plan_sweep(request, data)
-    steps.describe_cohort(data.cohort)
+    steps.describe_cohort(data)
     steps.describe_budget(sweep)
     missing = upstream(sweep.goals, stop=folder.store.has)
-    _prepare([task for task in missing if isinstance(task, Train)], request)
+    _prepare(sweep, missing, request)
 
     with steps.working(session, sweep.goals) as runner:
+        if request.inputs.transfer:  # only now is it known which registrations hold
+            sweep = plan_sweep(request, data.without_failed_transfers(folder.store))
         saved = [
             records.save_experiment(folder, plan, data, request.statistics)
             for plan in sweep.distinct_plans
@@ -48,7 +52,7 @@ def perform(request: Request) -> None:
 
     if not request.shard_note:
         steps.show_own_surveys(session, sweep.surveys)
-        _show_results(sweep, results)
+        _show_results(sweep, results, ranking(folder, results))
     _show_work(sweep, runner)
     fault = steps.track(request, folder)
     if study and study.tables:
@@ -59,17 +63,23 @@ def perform(request: Request) -> None:
     steps.refuse_on_failures(failures)
 
 
-def _prepare(trainings: list[Train], request: Request) -> None:
+def _prepare(sweep: Sweep, missing: list[Task], request: Request) -> None:
     """A missing GPU or a mistyped encoder should stop the run now, and only once."""
-    if trainings:
+    if any(isinstance(task, Train) for task in missing):
         say("Running on {device}, training in {precision}.".format_map(request.hardware.describe()))
-    for task in {repr(task.method): task for task in trainings if not task.start}.values():
-        task.method.build(task.width, seed=0)
+    keys = {task.key for task in missing}
+    unfinished = (p.experiment for p in sweep.distinct_plans if any(g.key in keys for g in p.goals))
+    for method in {
+        repr(experiment.method): experiment.method for experiment in unfinished
+    }.values():
+        method.try_out()
 
 
-def _show_results(sweep: Sweep, results: list[Results]) -> None:
+def _show_results(sweep: Sweep, results: list[Results], ranks: list[Row]) -> None:
     others = {result.record.name: result for result in results}
-    show_results([others.pop(plan.identity.name) for plan in sweep.distinct_plans if plan.goals])
+    show_results(
+        [others.pop(plan.identity.name) for plan in sweep.distinct_plans if plan.goals], ranks
+    )
     for name, result in others.items():
         if result.status == "outdated":
             say(f"{name} ran before the cohort's files changed. Repeat it.", "yellow")

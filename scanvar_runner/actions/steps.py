@@ -12,16 +12,17 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.files import whole_folder
 from scanvar_runner.publish import terminal
 from scanvar_runner.publish.console import say
+from scanvar_runner.publish.names import safe_name
 from scanvar_runner.publish.progress import ProgressDisplay
 from scanvar_runner.publish.surveys import show_surveys, survey_tables
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.tracking import Tracker, TrackingError
-from scanvar_runner.segmentation.methods import Network
 from scanvar_runner.study import records
+from scanvar_runner.study.finished import Finished
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import inspect
-from scanvar_runner.study.reading import CohortTasks, plan_reading
 from scanvar_runner.study.runner import Failure, Runner
+from scanvar_runner.study.scan_tasks import CohortTasks, plan_reading
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.surveys import Surveys, survey_goals
 from scanvar_runner.study.sweep import Sweep
@@ -58,13 +59,17 @@ def locate_cohort(request: Request, folder: StudyFolder) -> tuple[Path, str | No
     return folder.root / name / "cohort.csv", request.cohort_name or name
 
 
-def open_session(request: Request) -> Session:
-    folder = StudyFolder(request.out)
+def load(request: Request, folder: StudyFolder) -> tuple[Path, Cohort]:
     path, name = locate_cohort(request, folder)
     cohort, problems = inspect_cohort(path, name)
     refuse_on_errors(problems)
     terminal.show_problems(problems, _MOST_WARNINGS)
-    return session_of(request, folder, path, cohort)
+    return path, cohort
+
+
+def open_session(request: Request) -> Session:
+    folder = StudyFolder(request.out)
+    return session_of(request, folder, *load(request, folder))
 
 
 def session_of(request: Request, folder: StudyFolder, path: Path, cohort: Cohort) -> Session:
@@ -73,7 +78,8 @@ def session_of(request: Request, folder: StudyFolder, path: Path, cohort: Cohort
     return Session(request, folder, path, data)
 
 
-def describe_cohort(cohort: Cohort) -> None:
+def describe_cohort(data: CohortTasks) -> None:
+    cohort = data.cohort
     slides, patients = ({getattr(s, name) for s in cohort.scans} for name in ("slide", "patient"))
     say(
         f"Cohort {cohort.name}: {len(cohort.scans)} scans of {len(slides)} slides from "
@@ -83,13 +89,15 @@ def describe_cohort(cohort: Cohort) -> None:
         say(terminal.SYNTHETIC, "yellow")
     if not cohort.has_patients:
         say("No patient ids were given, so each slide counts as its own patient.", "yellow")
-    if bare := sum(not scan.readings for scan in cohort.scans):
-        say(f"{bare} scans have no annotation and are not scored.", "yellow")
+    if carried := sum(bool(scan.transfer) for scan in data.scans):
+        say(f"{carried} scans take outlines transferred from another scanner.", "yellow")
+    if bare := sum(not scan.truth for scan in data.scans):
+        say(f"{bare} scans have no annotation, so only their consistency is judged.", "yellow")
 
 
 def describe_budget(sweep: Sweep) -> None:
     experiments = [plan.experiment for plan in sweep.distinct_plans]
-    learns = any(isinstance(experiment.method, Network) for experiment in experiments)
+    learns = any(experiment.learns for experiment in experiments)
     for budget in dict.fromkeys(experiment.budget for experiment in experiments):
         sizes = f"width {budget.width}, {budget.input_px} px, {budget.epochs} epochs"
         say(f"budget={budget.name}: {sizes if learns else 'nothing is trained'}.")
@@ -124,7 +132,7 @@ def show_own_surveys(session: Session, surveys: Surveys) -> None:
 
 def survey(session: Session, surveys: Surveys) -> None:
     """The whole of an action that only describes the cohort."""
-    describe_cohort(session.data.cohort)
+    describe_cohort(session.data)
     goals = survey_goals(surveys)
     with working(session, goals) as runner:
         failures = runner.run(goals)
@@ -149,6 +157,12 @@ def show_where(request: Request, folder: StudyFolder, fault: TrackingError | Non
     say(f"\nTables: {folder.root / 'summary.csv'}, and others beside it.")
     if request.mlflow.enabled and fault is None:
         say(f"To open MLflow:\n  {Tracker(folder, request.mlflow).how_to_open()}")
+
+
+def model_name(finished: Finished) -> str:
+    """For a folder."""
+    scanners = map(safe_name, filter(None, (finished.source, finished.partner)))
+    return "_".join([finished.record.name, *scanners])
 
 
 def refuse_on_failures(failures: Sequence[Failure]) -> None:

@@ -1,5 +1,6 @@
 """Paired tests and intervals. Slides of one patient are not independent, so patients count."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -83,6 +84,21 @@ def paired_change(before: BySlide, after: BySlide, block_of: Mapping[str, str]) 
     tail = stats.norm.cdf(-np.sqrt(n / (n - 1)) * stats.t.ppf(0.975, n - 1))
     low, high = np.quantile(means, [tail, 1 - tail])
     return Change(mean, (float(low), float(high)), n)
+
+
+def more_patients(change: float, interval: tuple[float, float], limit: float, n: int) -> float:
+    """About how many more it takes for an interval that spans `limit` to clear it.
+
+    Assumes that the mean stays, and that the width falls with the root of the number.
+    """
+    reach = change - interval[0] if change > limit else interval[1] - change
+    return math.inf if change == limit else max(1, n * (reach / (change - limit)) ** 2 - n)
+
+
+def holm(p_values: list[float]) -> list[float]:
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return np.minimum(stepped, 1)[np.argsort(order)].tolist()
 
 
 def _complete_blocks(columns: list[BySlide], block_of: Mapping[str, str]) -> list[np.ndarray]:

@@ -1,13 +1,20 @@
 """One experiment's per-slide scores, condensed into its summary, tests and post-hoc tables."""
 
+import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from scanvar_runner.analysis.rows import Row, grouped, mean_and_sd
 from scanvar_runner.analysis.rules import Rules
-from scanvar_runner.analysis.statistics import BySlide, compare_scanners, paired_change
+from scanvar_runner.analysis.statistics import (
+    BySlide,
+    compare_scanners,
+    more_patients,
+    paired_change,
+)
 
 TESTED = ("mcc", "dice", "hd_um", "hd95_um")
+MOST_MORE_PATIENTS = 1000  # stands for any larger number too
 _COUNTED = ("true_nodes", "pred_nodes", "found_nodes", "false_nodes")
 
 
@@ -54,6 +61,7 @@ def _means(rows: list[Row]) -> Row:
     }
     means |= mean_and_sd(rows, TESTED)
     means["missed_slides"] = sum(row["missed"] for row in rows)
+    means["transferred_slides"] = sum(row["truth"] == "transferred" for row in rows)
     means["unnormalised_slides"] = sum(row["unnormalised"] for row in rows)
     return means | {count: sum(row[count] for row in rows) for count in _COUNTED}
 
@@ -73,7 +81,14 @@ def _change(home: list[Row], away: list[Row], block_of: dict[str, str], rules: R
         return row | {"note": f"no verdict: in-domain MCC is under {rules.lowest_in_domain_mcc}"}
     if low > -rules.margin:
         return row | {"verdict": "holds"}
-    return row | {"verdict": "degrades" if high < -rules.margin else "inconclusive"}
+    if high < -rules.margin:
+        return row | {"verdict": "degrades"}
+    patients = len({r["patient"] for r in paired})
+    more = more_patients(change.mean, (low, high), -rules.margin, patients)
+    return row | {
+        "verdict": "inconclusive",
+        "more_patients": math.ceil(min(more, MOST_MORE_PATIENTS)),
+    }
 
 
 def _by_slide(rows: Iterable[Row], metric: str) -> BySlide:

@@ -5,9 +5,19 @@ Values of the keys below are therefore quoted before Hydra sees them.
 """
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
-_TEXT = {"cohort", "cohort_name", "out", "mlflow.uri", "mlflow.experiment", "statistics.reference"}
+_TEXT = {
+    "cohort",
+    "cohort_name",
+    "experiment",
+    "method.path",
+    "out",
+    "mlflow.uri",
+    "mlflow.experiment",
+    "statistics.reference",
+}
 _NAMES = {"source", "partner", "target", "labels.include", "labels.exclude"}
 _GROUPS_WITH_FILES = {"scanner", "study"}
 
@@ -15,6 +25,14 @@ _GROUPS_WITH_FILES = {"scanner", "study"}
 def as_overrides(arguments: list[str]) -> list[str]:
     sweeps = any(flag in arguments for flag in ("-m", "--multirun", "hydra.mode=MULTIRUN"))
     return [_as_override(argument, sweeps) for argument in arguments]
+
+
+def keyword_override(key: str, value: object) -> str:
+    """A Python value as it would be typed."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        items = (_quoted(item) if isinstance(item, str) else str(item) for item in value)
+        return f"{key}=[{','.join(items)}]"
+    return f"{key}={'null' if value is None else value}"
 
 
 def _as_override(argument: str, sweeps: bool) -> str:

@@ -34,6 +34,7 @@ def build_request(config: DictConfig, overrides: list[str]) -> Request:
     if (scanner_file := values.pop("scanner_file")) is not None:
         scanner = _plain(OmegaConf.merge(_load(scanner_file), scanner))
     inputs = {"overview_mpp": values.pop("overview_mpp"), "scanner": scanner, "labels": labels}
+    inputs["transfer"] = values.pop("transfer")
     selection = {key: _as_list(values.pop(key)) for key in Selection.__annotations__}
     del values["task"]
     values = (

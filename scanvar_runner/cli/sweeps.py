@@ -72,6 +72,7 @@ def leave_error(hydra: HydraConf, message: str) -> None:
 
 def show_sweep(folder: Path) -> list[str]:
     """Print the experiments that the sweep's jobs worked on, and return the jobs' errors."""
+    from scanvar_runner.publish.ranking import ranking
     from scanvar_runner.publish.results import gather
     from scanvar_runner.publish.terminal import show_results
     from scanvar_runner.study.folder import StudyFolder
@@ -79,7 +80,9 @@ def show_sweep(folder: Path) -> list[str]:
     notes = [read_json(path) for path in sorted(folder.glob("job-*.json"))]
     names = {name for note in notes for name in note["experiments"]}
     for out in dict.fromkeys(note["out"] for note in notes):
-        show_results([r for r in gather(StudyFolder(Path(out))) if r.record.name in names])
+        study = StudyFolder(Path(out))
+        results = gather(study)
+        show_results([r for r in results if r.record.name in names], ranking(study, results))
     # Jobs that share a mistake, or need the same failed task, all say the same.
     failed = {message: job for job, message in map(read_json, sorted(folder.glob("job-*.error")))}
     return [f"Job {job}: {message}" for message, job in failed.items()]

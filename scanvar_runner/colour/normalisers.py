@@ -29,6 +29,7 @@ class MosaicSettings:
 class Normaliser(Choice, ABC):
     """Gives a scan the colour statistics of another scanner's mosaic."""
 
+    paired: ClassVar[bool] = False
     mosaic: MosaicSettings = Field(default_factory=MosaicSettings)
     pixels: Pixels = "tissue"
     fewest_px: Annotated[Count, Field(ge=16)] = 256

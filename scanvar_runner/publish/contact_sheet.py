@@ -12,14 +12,17 @@ from PIL import Image, ImageDraw, ImageFont
 
 from scanvar_runner.files import write_whole
 from scanvar_runner.segmentation.hardware import cores
-from scanvar_runner.study.reading import CohortTasks, ScanTasks
 from scanvar_runner.study.runner import Runner
+from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 
 _SLIDES_PER_PAGE = 20
 _CELL_PX = (320, 240)
 _CAPTION_PX, _GAP_PX, _HEADING_PX = 18, 8, 44
 _TRUTH, _PREDICTION, _UNSCANNED, _PAPER = (0, 170, 0), (0, 90, 255), (90, 90, 90), (205, 205, 205)
-_KEY = "Green: annotation. Blue: given prediction. Dark grey: not scanned. One scale per row."
+_TRANSFERRED = (255, 140, 0)
+_KEY = (
+    "Green: drawn. Orange: transferred. Blue: predicted. Dark grey: not scanned. One scale a row."
+)
 
 
 def write_contact_sheets(data: CohortTasks, runner: Runner) -> list[Path]:
@@ -79,7 +82,8 @@ def _thumbnail(tasks: ScanTasks, um_per_px: float, runner: Runner) -> Image.Imag
 
     picture = cv2.resize(overview.rgb, size, interpolation=cv2.INTER_AREA)
     picture[~shrunk(overview.scanned)] = _UNSCANNED
-    for task, colour in (tasks.prediction, _PREDICTION), (next(iter(tasks.readings), None), _TRUTH):
+    truth_colour = _TRUTH if tasks.readings else _TRANSFERRED
+    for task, colour in (tasks.prediction, _PREDICTION), (tasks.truth, truth_colour):
         if task and runner.folder.store.has(task):
             mask = shrunk(task.mask(runner)).view(np.uint8)
             outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)

@@ -1,7 +1,6 @@
 """An experiment as MLflow runs: one parent, and a child for each training."""
 
 import json
-import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -12,10 +11,11 @@ import safetensors.numpy
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
+from scanvar_runner.analysis.headline import consistency_headline, headline
 from scanvar_runner.analysis.rows import means_by
-from scanvar_runner.publish.headline import headline
+from scanvar_runner.publish.names import safe_name
 from scanvar_runner.publish.results import STATUS_MEANING, Results, record_labels
-from scanvar_runner.publish.tables import EXPERIMENT_TABLES, experiment_csv
+from scanvar_runner.publish.tables import EXPERIMENT_TABLES, experiment_table
 from scanvar_runner.publish.terminal import SYNTHETIC
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
@@ -54,8 +54,10 @@ class MlflowView:
         if parent.data.tags.get("scanvar.state") == result.state:
             return
         self._log(run_id, _parameters(record), {0: _metrics(result)})
-        for table in EXPERIMENT_TABLES:
-            self.client.log_text(run_id, experiment_csv(table, [result]), f"tables/{table}.csv")
+        for table in filter(result.tables.get, EXPERIMENT_TABLES):
+            self.client.log_text(
+                run_id, experiment_table(table, [result]).csv(), f"tables/{table}.csv"
+            )
         self.client.log_text(run_id, json.dumps(record.settings, indent=1), "settings.json")
         self.client.set_terminated(
             run_id, "KILLED" if result.status == "incomplete" else "FINISHED"
@@ -73,7 +75,7 @@ class MlflowView:
     def _parent(self, record: ExperimentRecord) -> Run:
         """MLflow cannot forget a metric, so a run made from other data is replaced whole."""
         identity = digest([self.folder.identity, record.name])
-        plan = digest(sorted(str(cell["scores"]) for cell in record.cells))
+        plan = digest(sorted(str(cell["result"]) for cell in record.cells))
         current = None
         for run in list(self._search("scanvar.experiment", identity)):
             if run.data.tags["scanvar.plan"] == plan and current is None:
@@ -153,9 +155,9 @@ def _parameters(record: ExperimentRecord) -> dict[str, Any]:
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{_key(name)}.")
+            yield from _flattened(value, f"{prefix}{safe_name(name)}.")
         else:
-            yield f"{prefix}{_key(name)}", value
+            yield f"{prefix}{safe_name(name)}", value
 
 
 def _metrics(result: Results) -> dict[str, float]:
@@ -163,14 +165,8 @@ def _metrics(result: Results) -> dict[str, float]:
     metrics = headline(scores)
     for metric in ("mcc", "hd_um"):
         for (target,), mean in means_by(scores, metric, "target").items():
-            metrics[f"{metric}/on {_key(target)}"] = mean
+            metrics[f"{metric}/on {safe_name(target)}"] = mean
         for (source, target), mean in means_by(scores, metric, "source", "target").items():
             if source:
-                metrics[f"{metric}/{_key(source)} to {_key(target)}"] = mean
-    return metrics
-
-
-def _key(name: str) -> str:
-    """A name in the few characters that MLflow allows; a digest keeps altered names apart."""
-    allowed = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:60]
-    return name if allowed == name else f"{allowed}-{digest(name)[:6]}"
+                metrics[f"{metric}/{safe_name(source)} to {safe_name(target)}"] = mean
+    return metrics | consistency_headline(result.tables["consistency"])

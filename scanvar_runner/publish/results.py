@@ -1,8 +1,10 @@
 """Each experiment of a study folder as rows: its scores, and the statistics made from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
+from scanvar_runner.analysis.consistency import summarise_consistency
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.files import read_json, write_json
@@ -12,6 +14,7 @@ from scanvar_runner.study.keys import digest
 from scanvar_runner.study.records import ExperimentRecord
 from scanvar_runner.study.store import software
 
+T = TypeVar("T")
 Status = Literal["complete", "partial", "incomplete", "outdated"]
 
 STATUS_MEANING: dict[Status, str] = {
@@ -26,9 +29,13 @@ STATUS_MEANING: dict[Status, str] = {
 class Results:
     record: ExperimentRecord
     status: Status
-    tables: dict[str, list[Row]]  # scores, summary, tests and posthoc
+    tables: dict[str, list[Row]]  # scores and consistency, and those made from them
     weights: list[str]  # keys of the trainings behind the scores
     state: str  # a digest that changes whenever any of this does
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.tables["scores"] or self.tables["consistency"])
 
     @property
     def labels(self) -> Row:
@@ -59,40 +66,40 @@ def gather(folder: StudyFolder) -> list[Results]:
 
 def _results(folder: StudyFolder, record: ExperimentRecord, contents: dict[str, str]) -> Results:
     asked = records.asked_cells(folder, record)
-    stored = [(c, s) for c in asked if c["scores"] and (s := folder.store.record(c["scores"]))]
+    stored = [(c, s) for c in asked if c["result"] and (s := folder.store.record(c["result"]))]
     status: Status = "complete" if len(stored) == len(record.cells) else "partial"
     if len(stored) < len(asked):
         status = "incomplete"
     if contents.get(record.settings["cohort"], record.cohort_content) != record.cohort_content:
         status = "outdated"
-    order = {name: rank for rank, name in enumerate(dict.fromkeys(_pairing(c) for c in asked))}
-    scores = [
-        {name: cell[name] for name in ("source", "partner", "target", "series", "home", "fold")}
-        | {"patient": record.patients[row["slide"]]}
-        | row
-        for cell, entry in sorted(stored, key=lambda item: order[_pairing(item[0])])
-        for row in entry["facts"]["rows"]
-    ]
-    content = digest([scores, record.statistics])
-    tables = {"scores": scores} | _statistics(folder, record, scores, content)
+    rows: dict[str, list[Row]] = {"scores": [], "consistency": []}
+    for cell, entry in stored:
+        place = {
+            name: cell[name] for name in ("source", "partner", "target", "series", "home", "fold")
+        }
+        rows[cell["table"]] += [
+            place | {"patient": record.patients[row["slide"]]} | row
+            for row in entry["facts"]["rows"]
+        ]
+
+    def statistics() -> dict[str, list[Row]]:
+        from scanvar_runner.analysis.summary import summarise
+
+        return summarise(rows["scores"], Rules(**record.statistics))
+
+    content = digest([rows, record.statistics])
+    tables = rows | remembered(folder, record.name, content, statistics)
+    tables["consistency_summary"] = summarise_consistency(rows["consistency"])
     weights = list(dict.fromkeys(key for cell, _ in stored for key in cell["weights"]))
     return Results(record, status, tables, weights, digest([content, status, weights]))
 
 
-def _statistics(
-    folder: StudyFolder, record: ExperimentRecord, scores: list[Row], content: str
-) -> dict[str, Any]:
-    """Kept until the scores or our code change: the libraries alone take seconds to import."""
-    path = folder.root / "views" / f"{record.name}.json"
+def remembered(folder: StudyFolder, name: str, content: str, make: Callable[[], T]) -> T:
+    """A JSON value, kept until `content` or our code changes: SciPy takes a second to load."""
+    path = folder.root / "views" / f"{name}.json"
     made_from = digest([content, software()])
     kept = read_json(path)
     if kept is None or kept["made_from"] != made_from:
-        from scanvar_runner.analysis.summary import summarise
-
-        kept = {"made_from": made_from, "tables": summarise(scores, Rules(**record.statistics))}
+        kept = {"made_from": made_from, "value": make()}
         write_json(path, kept)
-    return kept["tables"]
-
-
-def _pairing(cell: Row) -> tuple[str, str, str]:
-    return cell["source"], cell["partner"], cell["target"]
+    return kept["value"]

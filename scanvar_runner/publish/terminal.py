@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from scanvar_runner.analysis.rows import Row
+from scanvar_runner.analysis.headline import headline
+from scanvar_runner.analysis.rows import Row, grouped
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.publish.console import say, show_table
-from scanvar_runner.publish.headline import headline
 from scanvar_runner.publish.results import STATUS_MEANING, Results
 
 SYNTHETIC = "SYNTHETIC data: an illustration, and no evidence about real scanners."
@@ -17,6 +17,12 @@ _HEADLINES = {
     "mcc_in_domain": "in-domain",
     "mcc_cross_scanner": "cross-scanner",
     "mcc_worst_pair": "worst pair",
+}
+_RANKED = {
+    "mcc_cross_scanner": "cross",
+    "mcc_worst_pair": "worst",
+    "mcc_in_domain": "home",
+    "consistency_dice": "consistency",
 }
 
 
@@ -28,22 +34,12 @@ def show_problems(problems: Sequence[Problem], most: int | None = None) -> None:
         say(f"... and {len(problems) - most} more; action=check lists them all.", "yellow")
 
 
-def show_results(results: Sequence[Results]) -> None:
+def show_results(results: Sequence[Results], ranking: Sequence[Row]) -> None:
     for result in results:
         _show_experiment(result)
-    if len(results) > 1:
-        say("\nMean MCC of each experiment", "bold")
-        figures = [headline(result.tables["scores"]) for result in results]
-        show_table(
-            ["experiment", *_HEADLINES.values()],
-            (
-                [
-                    result.record.name,
-                    *(f"{own[key]:.3f}" if key in own else "" for key in _HEADLINES),
-                ]
-                for result, own in zip(results, figures, strict=True)
-            ),
-        )
+    names = {result.record.name for result in results}
+    if len(rows := [row for row in ranking if row["experiment"] in names]) > 1:
+        _show_ranking(rows)
     verdicts = {row.get("verdict") for result in results for row in result.tables["summary"]}
     if verdicts & set(_MARKS):
         say("\nAgainst in-domain (bold):  = holds   ▼ degrades   ? inconclusive")
@@ -54,11 +50,53 @@ def show_results(results: Sequence[Results]) -> None:
 def _show_experiment(result: Results) -> None:
     labels = result.labels
     synthetic = ", synthetic data" if result.record.synthetic else ""
-    say(f"\n{labels['experiment']}: mean MCC (budget={labels['budget']}{synthetic})", "bold")
+    measure = "mean MCC" if result.tables["scores"] else "consistency"
+    say(f"\n{labels['experiment']}: {measure} (budget={labels['budget']}{synthetic})", "bold")
     if result.status != "complete":
         say(f"{result.status.capitalize()}: {STATUS_MEANING[result.status]}.", "yellow")
-    if not result.tables["scores"]:
-        return
+    if result.tables["scores"]:
+        _show_scores(result)
+    if result.tables["consistency"]:
+        _show_consistency(result.tables["consistency_summary"])
+
+
+def _show_ranking(rows: Sequence[Row]) -> None:
+    for league in grouped(rows, "league").values():
+        say("\nRanking by mean MCC, with what each needs from a new scanner", "bold")
+        shown = [key for key in _RANKED if any(key in row for row in league)]
+        show_table(
+            ["experiment", "needs", *(_RANKED[key] for key in shown)],
+            (
+                [row["experiment"], row["needs"], *(_figure(row.get(key)) for key in shown)]
+                for row in league
+            ),
+        )
+
+
+def _show_consistency(rows: Sequence[Row]) -> None:
+    say("Agreement between its predictions on two scanners, which is not accuracy:")
+    show_table(
+        ["scanners", "slides", "Dice", "area ratio", "same count", "empty", "unregistered"],
+        (
+            [
+                f"{row['home']}, {row['target']}",
+                row["n"],
+                _figure(row["dice_mean"]),
+                _figure(row["area_ratio"]),
+                row["same_node_count"],
+                row["both_empty"],
+                row["failed_registrations"],
+            ]
+            for row in rows
+        ),
+    )
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}"
+
+
+def _show_scores(result: Results) -> None:
     _show_source_by_target(result)
     figures = headline(result.tables["scores"])
     say(
@@ -69,6 +107,8 @@ def _show_experiment(result: Results) -> None:
     reasons = (row.get("note") for row in result.tables["summary"])
     for reason in dict.fromkeys(filter(None, reasons)):
         say(reason[0].upper() + reason[1:] + ".")
+    if carried := sum(row["truth"] == "transferred" for row in result.tables["scores"]):
+        say(f"{carried} scores are against transferred outlines.")
     if passed := sum(row["unnormalised"] for row in result.tables["scores"]):
         say(f"{passed} scores are of scans too blank to normalise; see scores.csv.", "yellow")
 

@@ -79,9 +79,7 @@ class Tracker:
         is_new = self.settings.uri is None and not self.database.exists()
         sent = {} if again or is_new else read_json(marker) or {}
         results = {f"{destination} {r.record.name}": r for r in gather(self.folder)}
-        changed = {
-            n: r for n, r in results.items() if r.tables["scores"] and sent.get(n) != r.state
-        }
+        changed = {n: r for n, r in results.items() if r.has_rows and sent.get(n) != r.state}
         if changed:
             with self._view() as view:
                 for name, result in changed.items():

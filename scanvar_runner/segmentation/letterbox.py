@@ -18,13 +18,13 @@ def square_mask(mask: np.ndarray, side_px: int) -> np.ndarray:
 
 def unboxed(square: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A network's float output, back on a frame of this shape."""
-    return _resized(square[_place(shape, len(square))], shape)
+    return resized(square[_place(shape, len(square))], shape)
 
 
 def _boxed(image: np.ndarray, side_px: int, padding: np.ndarray | int) -> np.ndarray:
     square = np.full((side_px, side_px, *image.shape[2:]), padding, np.uint8)
     place = _place(image.shape, side_px)
-    square[place] = _resized(image, square[place].shape)
+    square[place] = resized(image, square[place].shape)
     return square
 
 
@@ -33,7 +33,7 @@ def _place(shape: tuple[int, ...], side_px: int) -> tuple[slice, ...]:
     return tuple(slice((side_px - side) // 2, (side_px + side) // 2) for side in sides)
 
 
-def _resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     shrinking = max(shape[:2]) < max(image.shape[:2])
     interpolation = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     return cv2.resize(image, (shape[1], shape[0]), interpolation=interpolation)

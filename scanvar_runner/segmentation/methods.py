@@ -2,11 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import field
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from scanvar_runner.options import Choice, Count, Whole, options
+from scanvar_runner.cohort.fingerprint import fingerprint
+from scanvar_runner.errors import UserError
+from scanvar_runner.options import UNKEYED, Choice, Count, Positive, Share, Whole, options
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,11 +19,17 @@ if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame
 
 
+IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+
+
 class Method(Choice):
     """Whatever gives a mask for a scan."""
 
+    def try_out(self) -> None:
+        """Raise now, once, whatever would make every task of a sweep fail."""
 
-class Classical(Method, ABC):
+
+class Untrained(Method, ABC):
     """A method that learns nothing."""
 
     @abstractmethod
@@ -48,7 +58,7 @@ class GivenMasks(Method):
 
 
 @options
-class Threshold(Classical):
+class Threshold(Untrained):
     """HCT: Otsu's threshold on the haematoxylin channel."""
 
     imports: ClassVar = ("segmentation.hct",)
@@ -60,7 +70,7 @@ class Threshold(Classical):
 
 
 @options
-class ActiveContour(Classical):
+class ActiveContour(Untrained):
     """HAC: morphological Chan-Vese, seeded with HCT's mask."""
 
     imports: ClassVar = ("segmentation.hac",)
@@ -72,6 +82,63 @@ class ActiveContour(Classical):
         from scanvar_runner.segmentation.hac import hac
 
         return hac(frame, self.iterations, self.smoothing, self.channel)
+
+
+@options
+class ExternalModel(Untrained):
+    imports: ClassVar = ("segmentation.external",)
+
+    path: Path = field(metadata=UNKEYED)
+    input_px: Annotated[Count, Field(ge=8, le=8192)]
+    scaling: Literal["unit", "byte", "signed", "imagenet", "custom"]
+    output: Literal["logits", "probabilities"]
+    mean: tuple[float, float, float] | None
+    std: tuple[Positive, Positive, Positive] | None
+    foreground: Whole | None
+    layout: Literal["nchw", "nhwc"]
+    fit: Literal["pad", "stretch", "tiles"]
+    threshold: Share
+    content: str = field(init=False, default="")  # the fingerprint of its files
+
+    def __post_init__(self) -> None:
+        if {self.mean is None, self.std is None} != {self.scaling != "custom"}:
+            raise UserError(
+                "Give method.mean and method.std with method.scaling=custom, and only then."
+            )
+        path = self.path.expanduser()
+        if path.suffix.lower() not in (".onnx", ".pt2") or not path.is_file():
+            raise UserError(
+                f"method.path={self.path} is no .onnx or .pt2 file. Give the path of one."
+            )
+        object.__setattr__(self, "path", path)
+        object.__setattr__(
+            self, "content", " ".join(fingerprint(file, whole=True) for file in _model_files(path))
+        )
+
+    def try_out(self) -> None:
+        from scanvar_runner.segmentation.external import try_out
+
+        try_out(self)
+
+    def segment(self, frame: "Frame") -> "np.ndarray":
+        from scanvar_runner.segmentation.external import probabilities
+
+        return probabilities(self, frame) > self.threshold
+
+
+def _model_files(path: Path) -> list[Path]:
+    """ONNX may keep its weights in other files, which it names."""
+    if path.suffix.lower() != ".onnx":
+        return [path]
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        tensors = onnx.load(path, load_external_data=False).graph.initializer
+    except DecodeError as error:
+        raise UserError(f"{path.name} is damaged or no ONNX file. Export it again.") from error
+    names = {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
+    return [path, *(path.parent / name for name in sorted(names))]
 
 
 @options
@@ -99,3 +166,6 @@ class LibraryNetwork(Network):
         from scanvar_runner.segmentation.smp import build
 
         return build(self, seed)
+
+    def try_out(self) -> None:
+        self.build(0, seed=0)

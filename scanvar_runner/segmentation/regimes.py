@@ -61,6 +61,7 @@ class Augmentation:
 class Recipe(Choice, ABC):
     """One way to make weights. The planner hands it only the data that it declares."""
 
+    labelled: ClassVar[bool] = True  # whether it learns from annotations
     # Whose images it sees without their labels, beside the annotated scans that it trains on.
     unlabelled: ClassVar[Literal["none", "partner", "others"]] = "none"
     cost: ClassVar[float] = 1  # the time of an epoch, against plain training

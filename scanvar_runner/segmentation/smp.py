@@ -7,9 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.methods import LibraryNetwork
-
-_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+from scanvar_runner.segmentation.methods import IMAGENET, LibraryNetwork
 
 
 class ScaledInput(nn.Module):
@@ -48,7 +46,7 @@ def build(method: LibraryNetwork, seed: int | None) -> nn.Module:
             encoder_weights=weights if download else None,
             **(method.arguments or {}),
         )
-        scaling = smp.encoders.get_preprocessing_params(method.encoder) if download else _IMAGENET
+        scaling = smp.encoders.get_preprocessing_params(method.encoder) if download else IMAGENET
     except Exception as error:  # timm, the hub and smp each have their own
         advice = (
             "Pretrained weights come from huggingface.co: check the encoder's name and the "

@@ -23,6 +23,7 @@ _DRAFT = re.compile(r"\.[0-9a-f]{32}\.part$")
 _OWN_NAMES = (
     "scores.csv", "summary.csv", "tests.csv", "posthoc.csv", "scans.csv",
     "scratch", "agreement.csv", "stains.csv", "similarity.csv", "contact-sheets",
+    "report.html", "report", "ranking.csv", "consistency.csv",
 )  # fmt: skip
 
 

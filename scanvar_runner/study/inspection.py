@@ -8,8 +8,8 @@ from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.checks import ScanFacts, cohort_problems
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.cohort.scan import Labels
-from scanvar_runner.study.reading import CohortTasks, ScanTasks
 from scanvar_runner.study.runner import Runner
+from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,12 @@ def inspect(
             problems.append(Problem(scan.place, failed[tasks.overview.key]))
             continue
         problems += _scan_problems(tasks, failed, runner)
-        has_truth = tasks.readings and tasks.readings[0].key not in failed
-        truth = runner.facts(tasks.readings[0]) if has_truth else {}
+        truth = {}
+        if tasks.truth and (record := runner.folder.store.record(tasks.truth.key)):
+            truth = record["facts"]
+        if "failure" in truth:
+            message = f"Its outlines were not transferred, so it is not scored. {truth['failure']}"
+            problems.append(Problem(scan.place, message, is_error=False))
         rows[-1] |= _measurements(tasks, truth, runner)
         facts.append(_scan_facts(tasks, truth, runner))
     problems += cohort_problems(facts, labels)
@@ -52,6 +56,8 @@ def _scan_problems(tasks: ScanTasks, failed: dict[str, str], runner: Runner) -> 
     place = tasks.scan.place
     if runner.facts(tasks.overview)["tissue_box"] is None:
         yield Problem(place, "No tissue is visible. The scan is kept.", is_error=False)
+    if tasks.transfer and tasks.transfer.key in failed:
+        yield Problem(place, failed[tasks.transfer.key])
     for mask in tasks.masks:
         if mask.key in failed:
             yield Problem(place, failed[mask.key])
@@ -75,6 +81,7 @@ def _measurements(tasks: ScanTasks, truth: Row, runner: Runner) -> Row:
         "annotated_mm2": truth.get("annotated_mm2"),
         "annotated_unscanned_mm2": truth.get("unscanned_mm2"),
         "nodes": truth.get("nodes"),
+        "truth": tasks.truth.origin if tasks.truth and "nodes" in truth else "",
     }
 
 

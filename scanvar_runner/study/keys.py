@@ -8,8 +8,6 @@ from typing import Any
 
 from scanvar_runner.options import Choice
 
-UNKEYED = {"unkeyed": True}  # metadata of a field that has no bearing on a result, such as a path
-
 
 def plain(value: Any, special: Callable[[Any], str | None] = lambda _: None) -> Any:
     """Dataclasses and collections as dicts and lists; `special` may name a value instead."""
@@ -24,6 +22,16 @@ def plain(value: Any, special: Callable[[Any], str | None] = lambda _: None) -> 
     if isinstance(value, Mapping):
         return {name: plain(item, special) for name, item in value.items()}
     return [plain(item, special) for item in value]
+
+
+def from_plain(value: Any) -> Any:
+    """Undoes `plain` as far as that takes: other settings check and convert their own fields."""
+    if not isinstance(value, dict):
+        return value
+    values = {name: from_plain(item) for name, item in value.items()}
+    return (
+        Choice.kinds[values.pop("kind")](**values) if isinstance(value.get("kind"), str) else values
+    )
 
 
 def digest(value: Any) -> str:

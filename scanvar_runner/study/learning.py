@@ -4,27 +4,19 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from scanvar_runner.lazy import Loaded
+from scanvar_runner.options import UNKEYED
 from scanvar_runner.segmentation.hardware import Hardware, cores
 from scanvar_runner.segmentation.methods import Network
 from scanvar_runner.segmentation.regimes import Recipe, Schedule
-from scanvar_runner.study.keys import UNKEYED, digest
+from scanvar_runner.study.keys import digest
 from scanvar_runner.study.normalising import FitReference, normalising
-from scanvar_runner.study.reading import ReadMask, ReadOverview
-from scanvar_runner.study.task import Result, Task, Workspace
+from scanvar_runner.study.reading import ReadOverview, Truth
+from scanvar_runner.study.task import Place, Result, Task, Workspace
 
 if TYPE_CHECKING:
     from torch import nn
 
     from scanvar_runner.cohort.frame import Frame, Labelled
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a training stands in a sweep. Its data say the same, so this is not in its key."""
-
-    source: str
-    partner: str
-    fold: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +31,8 @@ class Train(Task):
     recipe: Recipe
     schedule: Schedule
     seed: int
-    train: tuple[ReadMask, ...]
-    validation: tuple[ReadMask, ...]
+    train: tuple[Truth, ...]
+    validation: tuple[Truth, ...]
     unlabelled: tuple[tuple[ReadOverview, ...], ...]
     start: "Train | None"
     reference: FitReference | None  # an adaptation sees its partner as the tests will
@@ -77,7 +69,7 @@ class Train(Task):
 
         normalise = normalising(self.reference, work)
 
-        def labelled(mask: ReadMask) -> "Labelled":
+        def labelled(mask: Truth) -> "Labelled":
             sample = mask.labelled(work, self.margin_px)
             return sample._replace(frame=normalise(sample.frame) or sample.frame)
 

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
 from scanvar_runner.colour.normalisers import Normaliser
 from scanvar_runner.lazy import Loaded
-from scanvar_runner.study.keys import UNKEYED
-from scanvar_runner.study.reading import ReadMask
-from scanvar_runner.study.task import Result, Task, Workspace
+from scanvar_runner.options import UNKEYED
+from scanvar_runner.study.reading import ReadOverview, Truth
+from scanvar_runner.study.task import Place, Result, Task, Workspace
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame
@@ -16,27 +18,38 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class FitReference(Task):
+    """Its arrays are what the normaliser needs to know, and a `mosaic` to look at if it has one."""
+
     kind: ClassVar = "reference"
-    imports: ClassVar = ("colour.mosaic",)
-    source: str = field(metadata=UNKEYED)
-    fold: int = field(metadata=UNKEYED)
+    place: Place = field(metadata=UNKEYED)
     normaliser: Normaliser
-    masks: tuple[ReadMask, ...]
     margin_px: int | None
-    seed: int
 
     @property
     def title(self) -> str:
-        return f"fitting the colours of {self.source}, fold {self.fold}"
+        return f"fitting the colours of {self.place.source}, fold {self.place.fold}"
+
+
+@dataclass(frozen=True, eq=False)
+class FitMosaic(FitReference):
+    imports: ClassVar = ("colour.mosaic",)
+    labelled: tuple[Truth, ...]
+    unlabelled: tuple[ReadOverview, ...]  # only where the cohort has no annotations at all
+    seed: int
 
     @property
     def effort(self) -> float:
-        return 0.01 * len(self.masks)
+        return 0.01 * len(self.labelled + self.unlabelled)
 
     def run(self, work: Workspace) -> Result:
         from scanvar_runner.colour.mosaic import build_mosaic
 
-        samples = Loaded(self.masks, lambda mask: mask.labelled(work, self.margin_px))
+        def sample(scan: Truth | ReadOverview) -> "tuple[Frame, np.ndarray | None]":
+            if isinstance(scan, Truth):
+                return scan.labelled(work, self.margin_px)
+            return scan.frame(work, self.margin_px), None
+
+        samples = Loaded(self.labelled + self.unlabelled, sample)
         mosaic = build_mosaic(samples, self.normaliser.mosaic, self.seed)
         return Result({}, self.normaliser.reference(mosaic) | {"mosaic": mosaic.rgb})
 

@@ -1,18 +1,13 @@
 """Tasks that turn a lab's files into overviews and masks."""
 
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
-from itertools import groupby
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.cohort.overview import Geometry, Overview
-from scanvar_runner.cohort.scan import Cohort, Labels, Reading, Scan, ScannerSettings
-from scanvar_runner.errors import UserError
-from scanvar_runner.study.keys import UNKEYED, digest
-from scanvar_runner.study.settings import Inputs
+from scanvar_runner.cohort.scan import Labels, Reading, Scan, ScannerSettings
+from scanvar_runner.options import UNKEYED
 from scanvar_runner.study.task import Result, Task, Workspace
 
 if TYPE_CHECKING:
@@ -62,11 +57,38 @@ class ReadOverview(Task):
 
 
 @dataclass(frozen=True, eq=False)
-class ReadMask(Task):
+class Truth(Task):
+    """A mask of one overview."""
+
+    origin: ClassVar = "drawn"
+    of: ReadOverview
+
+    @property
+    def scan(self) -> Scan:
+        return self.of.scan
+
+    def mask(self, work: Workspace) -> np.ndarray:
+        return work.load(self).arrays["mask"]
+
+    def known(self, work: Workspace) -> np.ndarray | None:
+        """Where the mask can be trusted, if that is not everywhere."""
+        return None
+
+    def labelled(self, work: Workspace, margin_px: int | None) -> "Labelled":
+        from scanvar_runner.cohort.frame import Labelled
+
+        frame = self.of.frame(work, margin_px)
+        if (known := self.known(work)) is not None:
+            frame.scanned[...] &= frame.cut(known)
+            frame.rgb[~frame.scanned] = frame.glass
+        return Labelled(frame, frame.cut(self.mask(work)))
+
+
+@dataclass(frozen=True, eq=False)
+class ReadMask(Truth):
     kind: ClassVar = "annotation"
     imports: ClassVar = ("cohort.annotations.reader", "analysis.metrics")
     reading: Reading = field(metadata=UNKEYED)
-    of: ReadOverview
     file: str  # fingerprint
     annotation_mpp: float | None
     labels: Labels
@@ -74,15 +96,10 @@ class ReadMask(Task):
     is_prediction: bool
 
     @property
-    def scan(self) -> Scan:
-        return self.of.scan
-
-    @property
     def title(self) -> str:
         return f"reading {self.reading.path.name}"
 
     def run(self, work: Workspace) -> Result:
-        from scanvar_runner.analysis.metrics import count_nodes
         from scanvar_runner.cohort.annotations.reader import read_annotation
         from scanvar_runner.cohort.frame import USUAL_MARGIN_PX, cut_frame
 
@@ -98,9 +115,7 @@ class ReadMask(Task):
                 f"{1 - framed:.0%} of the annotated area lies beyond all visible tissue, where "
                 "methods do not look, and will count as missed. frame=scan makes them look."
             )
-        facts = {
-            "annotated_mm2": int(np.count_nonzero(found.mask)) * overview.geometry.pixel_mm2,
-            "nodes": count_nodes(found.mask),
+        facts = mask_facts(found.mask, overview) | {
             "unscanned_mm2": found.unscanned_mm2,
             "groups": found.groups,
             "selected": found.selected,
@@ -108,86 +123,12 @@ class ReadMask(Task):
         }
         return Result(facts, {"mask": found.mask})
 
-    def mask(self, work: Workspace) -> np.ndarray:
-        return work.load(self).arrays["mask"]
 
-    def labelled(self, work: Workspace, margin_px: int | None) -> "Labelled":
-        from scanvar_runner.cohort.frame import Labelled
+def mask_facts(mask: np.ndarray, overview: Overview) -> dict[str, Any]:
+    from scanvar_runner.analysis.metrics import count_nodes
 
-        frame = self.of.frame(work, margin_px)
-        return Labelled(frame, frame.cut(self.mask(work)))
-
-
-@dataclass(frozen=True)
-class ScanTasks:
-    """All the reading of one scan."""
-
-    overview: ReadOverview
-    readings: tuple[ReadMask, ...]
-    prediction: ReadMask | None
-
-    @property
-    def scan(self) -> Scan:
-        return self.overview.scan
-
-    @property
-    def masks(self) -> tuple[ReadMask, ...]:
-        return self.readings + ((self.prediction,) if self.prediction else ())
-
-
-@dataclass(frozen=True)
-class CohortTasks:
-    cohort: Cohort
-    scans: tuple[ScanTasks, ...]  # in the cohort's order
-
-    @property
-    def goals(self) -> list[Task]:
-        return [task for scan in self.scans for task in (scan.overview, *scan.masks)]
-
-    @cached_property
-    def by_slide(self) -> dict[str, tuple[ReadOverview, ...]]:
-        """Each slide's scans, in order of their scanners' names."""
-        ordered = sorted((scan.overview for scan in self.scans), key=lambda scan: scan.name)
-        return {slide: tuple(scans) for slide, scans in groupby(ordered, lambda s: s.scan.slide)}
-
-    @cached_property
-    def content(self) -> str:
-        """Changes whenever the cohort's data do, and with no setting."""
-        rows = [
-            [*s.overview.name, s.scan.patient, s.overview.image, str(s.scan.mpp)]
-            + [f"{mask.file} {mask.annotation_mpp}" for mask in s.readings[:1]]
-            for s in self.scans
-        ]
-        return digest(sorted(rows))
-
-
-def plan_reading(cohort: Cohort, inputs: Inputs) -> CohortTasks:
-    strangers = [name for name in inputs.scanner if name not in cohort.scanners]
-    if strangers and any(name not in inputs.scanner for name in cohort.scanners):
-        raise UserError(
-            f"The scanner settings name {', '.join(strangers)}, but the cohort's scanners are "
-            f"{', '.join(cohort.scanners)}. Use the same names in both."
-        )
-    return CohortTasks(cohort, tuple(_scan_tasks(scan, inputs) for scan in cohort.scans))
-
-
-def _scan_tasks(scan: Scan, inputs: Inputs) -> ScanTasks:
-    scanner = inputs.scanner.get(scan.scanner, ScannerSettings())
-    overview = ReadOverview(
-        scan=scan,
-        name=(scan.slide, scan.scanner),
-        image=fingerprint(scan.image),
-        mpp=scan.mpp,
-        scanner=replace(scanner, annotation_origin="auto"),
-        overview_mpp=inputs.overview_mpp,
-    )
-
-    def mask(reading: Reading, is_prediction: bool = False) -> ReadMask:
-        file, mpp = fingerprint(reading.path, whole=True), reading.annotation_mpp
-        return ReadMask(reading, overview, file, mpp, inputs.labels, scanner, is_prediction)
-
-    prediction = mask(scan.prediction, is_prediction=True) if scan.prediction else None
-    return ScanTasks(overview, tuple(map(mask, scan.readings)), prediction)
+    area_mm2 = int(np.count_nonzero(mask)) * overview.geometry.pixel_mm2
+    return {"annotated_mm2": area_mm2, "nodes": count_nodes(mask)}
 
 
 def _geometry(facts: dict[str, Any]) -> Geometry:

@@ -16,8 +16,8 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.files import read_json, write_json
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest, plain
-from scanvar_runner.study.plan import Plan
-from scanvar_runner.study.reading import CohortTasks
+from scanvar_runner.study.plan import Cell, Plan
+from scanvar_runner.study.scan_tasks import CohortTasks
 from scanvar_runner.study.settings import Study
 
 
@@ -39,7 +39,8 @@ class ExperimentRecord:
     synthetic: bool
     cohort_content: str
     patients: dict[str, str]  # by slide
-    cells: list[Row]  # a pairing's fields, and fold, scores (a key) and weights (keys)
+    needs: str  # from a new scanner
+    cells: list[Row]  # see `_cell_row`
     trainings: dict[str, Row]  # by key: title, source, partner, fold
 
 
@@ -108,15 +109,7 @@ def save_experiment(
 ) -> ExperimentRecord:
     """Every shard writes the same record, and beside it the cells that it was asked for."""
     path = folder.root / "experiments" / f"{plan.identity.name}.json"
-    cells = [
-        asdict(cell.pairing)
-        | {
-            "fold": cell.fold,
-            "scores": cell.score and cell.score.key,
-            "weights": [training.key for training in cell.trainings],
-        }
-        for cell in plan.cells
-    ]
+    cells = list(map(_cell_row, plan.cells))
     asked = [_address(row) for row, cell in zip(cells, plan.cells, strict=True) if cell.selected]
     write_json(path.with_suffix("") / f"asked-{digest(asked)}.json", asked)
     record = ExperimentRecord(
@@ -126,11 +119,12 @@ def save_experiment(
         synthetic=data.cohort.synthetic,
         cohort_content=data.content,
         patients={scan.slide: scan.patient for scan in data.cohort.scans},
+        needs=plan.experiment.needs,
         cells=cells,
         trainings={
             training.key: {"title": training.title} | asdict(training.place)
             for cell in plan.cells
-            for training in cell.trainings
+            for training in cell.pipeline.trainings
         },
     )
     write_json(path, vars(record))
@@ -169,8 +163,19 @@ def _read_all(directory: Path) -> Iterator[Any]:
         yield values
 
 
+def _cell_row(cell: Cell) -> Row:
+    reference = cell.pipeline.reference
+    return asdict(cell.pairing) | {
+        "table": cell.table,
+        "fold": cell.fold,
+        "result": cell.goal and cell.goal.key,
+        "weights": [training.key for training in cell.pipeline.trainings],
+        "reference": reference and reference.key,
+    }
+
+
 def _address(cell: Row) -> tuple[Any, ...]:
-    return cell["source"], cell["partner"], cell["target"], cell["fold"]
+    return cell["table"], cell["source"], cell["partner"], cell["target"], cell["fold"]
 
 
 def _cohort_file(folder: StudyFolder, name: str) -> Path:

@@ -1,95 +1,26 @@
-"""Tasks that predict masks for one fold of one scanner, and score them."""
+"""Tasks that judge predictions: against the truth, or against those on another scanner."""
 
 import math
-from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from scanvar_runner.segmentation.hardware import Hardware
-from scanvar_runner.segmentation.methods import Classical
-from scanvar_runner.study.learning import Train
-from scanvar_runner.study.normalising import FitReference, normalising
-from scanvar_runner.study.reading import ReadMask, ReadOverview
+from scanvar_runner.study.aligning import Register
+from scanvar_runner.study.predicting import Predict, Predicted, predicted_masks
+from scanvar_runner.study.reading import ReadOverview, Truth
 from scanvar_runner.study.task import Result, Task, Workspace
 
 if TYPE_CHECKING:
     from scanvar_runner.analysis.metrics import Extent
-    from scanvar_runner.cohort.frame import Frame
-
-Segment = Callable[["Frame"], np.ndarray]
-
-
-@dataclass(frozen=True, eq=False)
-class Predict(Task):
-    """Its arrays are masks of whole overviews, named by their position in `scans`."""
-
-    kind: ClassVar = "prediction"
-    imports: ClassVar = ("cohort.frame",)
-    scans: tuple[ReadOverview, ...]
-    margin_px: int | None
-    reference: FitReference | None
-
-    @property
-    def title(self) -> str:
-        return f"segmenting slides on {self.scans[0].scan.scanner}"
-
-    @property
-    def effort(self) -> float:
-        return 0.01 * len(self.scans)
-
-    @abstractmethod
-    def segmenter(self, work: Workspace) -> Segment: ...
-
-    def run(self, work: Workspace) -> Result:
-        segment, normalise = self.segmenter(work), normalising(self.reference, work)
-        masks, unnormalised = {}, []
-        for position, scan in enumerate(self.scans):
-            frame = scan.frame(work, self.margin_px)
-            if (seen := normalise(frame)) is None:
-                unnormalised.append(scan.scan.slide)  # and kept: dropping it would break the pairs
-            masks[str(position)] = frame.paste(segment(seen or frame))
-        return Result({"unnormalised": unnormalised, "device": self.device(work)}, masks)
-
-    def device(self, work: Workspace) -> str:
-        return "cpu"
-
-
-@dataclass(frozen=True, eq=False)
-class PredictClassically(Predict):
-    method: Classical
-
-    def segmenter(self, work: Workspace) -> Segment:
-        return self.method.segment
-
-
-@dataclass(frozen=True, eq=False)
-class PredictWithNetwork(Predict):
-    weights: Train
-    threshold: float
-
-    def runs_alone(self, hardware: Hardware) -> bool:
-        return self.weights.runs_alone(hardware)
-
-    def device(self, work: Workspace) -> str:
-        return work.hardware.describe()["device"]
-
-    def segmenter(self, work: Workspace) -> Segment:
-        from scanvar_runner.segmentation.inference import probabilities
-
-        self.weights.take_cores(work.hardware)
-        network = self.weights.network(work).to(work.hardware.torch_device())
-        return lambda frame: probabilities(network, frame, self.weights.input_px) > self.threshold
 
 
 @dataclass(frozen=True, eq=False)
 class Score(Task):
     kind: ClassVar = "scores"
     imports: ClassVar = ("analysis.metrics",)
-    truths: tuple[ReadMask, ...]
-    predicted: Predict | tuple[ReadMask, ...]  # in the order of `truths`
+    truths: tuple[Truth, ...]
+    predicted: Predicted  # in the order of `truths`
     siblings: tuple[tuple[ReadOverview, ...], ...]  # each slide on all scanners
 
     @property
@@ -103,19 +34,75 @@ class Score(Task):
     def run(self, work: Workspace) -> Result:
         from scanvar_runner.analysis.metrics import score
 
-        if isinstance(self.predicted, Predict):
-            stored = work.load(self.predicted)
-            masks = (stored.arrays[str(position)] for position in range(len(self.truths)))
-            unnormalised = stored.facts["unnormalised"]
-        else:
-            masks, unnormalised = (given.mask(work) for given in self.predicted), []
+        unnormalised = (
+            work.facts(self.predicted)["unnormalised"]
+            if isinstance(self.predicted, Predict)
+            else []
+        )
+        masks = predicted_masks(self.predicted, work)
         rows = []
         for truth, mask, siblings in zip(self.truths, masks, self.siblings, strict=True):
-            spacing_um = truth.of.geometry(work).spacing_um
-            found = score(truth.mask(work), mask, spacing_um, largest_extent(siblings, work))
+            known = truth.known(work)
+            found = score(
+                truth.mask(work),
+                mask if known is None else mask & known,
+                truth.of.geometry(work).spacing_um,
+                largest_extent(siblings, work),
+            )
             slide = truth.scan.slide
-            rows.append({"slide": slide, **asdict(found), "unnormalised": slide in unnormalised})
+            about = {"slide": slide, "truth": truth.origin, "unnormalised": slide in unnormalised}
+            rows.append(about | asdict(found))
         return Result({"rows": rows})
+
+
+@dataclass(frozen=True, eq=False)
+class ComparePredictions(Task):
+    """Each slide's prediction on one scanner against that in-domain, where both scans overlap."""
+
+    kind: ClassVar = "consistency"
+    imports: ClassVar = ("analysis.metrics", "cohort.registration")
+    scans: tuple[ReadOverview, ...]
+    predicted: Predicted
+    at_home: Predicted
+    registrations: tuple[Register, ...]
+
+    @property
+    def title(self) -> str:
+        return f"comparing predictions on {self.scans[0].scan.scanner}"
+
+    def run(self, work: Workspace) -> Result:
+        masks = (predicted_masks(side, work) for side in (self.predicted, self.at_home))
+        pairs = zip(self.scans, self.registrations, *masks, strict=True)
+        return Result(
+            {"rows": [{"slide": pair[0].scan.slide} | _agreement(work, *pair) for pair in pairs]}
+        )
+
+
+def _agreement(
+    work: Workspace,
+    scan: ReadOverview,
+    registration: Register,
+    mask: np.ndarray,
+    home_mask: np.ndarray,
+) -> dict[str, Any]:
+    from scanvar_runner.analysis.metrics import score
+
+    found = registration.onto(scan, work)
+    if found is None:
+        return {"registered": False, "note": work.facts(registration)["failure"]}
+    both = found.overlap(scan.overview(work), registration.other(scan).overview(work))
+    home_mask = found.warp(home_mask, both.shape)
+    spacing_um = scan.geometry(work).spacing_um
+    alike = score(home_mask & both, mask & both, spacing_um, largest_extent((scan,), work))
+    return {
+        "registered": True,
+        # Finding nothing twice is no sign that a method holds.
+        "dice": alike.dice if alike.true_nodes or alike.pred_nodes else None,
+        "in_domain_mm2": alike.true_mm2,
+        "target_mm2": alike.pred_mm2,
+        "in_domain_nodes": alike.true_nodes,
+        "target_nodes": alike.pred_nodes,
+    }
 
 
 def largest_extent(scans: tuple[ReadOverview, ...], work: Workspace) -> "Extent":

@@ -28,6 +28,7 @@ class Inputs:
     overview_mpp: Positive
     scanner: Mapping[str, ScannerSettings]
     labels: Labels
+    transfer: bool
 
 
 @options
@@ -52,13 +53,14 @@ class Experiment:
     frame: Literal["tissue", "scan"]
     frame_margin_px: Annotated[Whole, Field(le=1024)]
     threshold: Share
+    consistency: Literal["unannotated", "all"]
     folds: Annotated[Count, Field(ge=2, le=1000)]
     validation_share: Share
     seed: Seed
     fold_seed: Seed
 
     def __post_init__(self) -> None:
-        if not isinstance(self.method, Network) and self.groups.regime != "single":
+        if not self.learns and self.groups.regime != "single":
             raise UserError(
                 f"method={self.groups.method} learns nothing, so regime={self.groups.regime} has "
                 "no meaning for it. Leave the regime out, or choose method=unet."
@@ -68,6 +70,20 @@ class Experiment:
                 f"method={self.groups.method} never looks at the images, so normalisation="
                 f"{self.groups.normalisation} cannot change it. Leave the normalisation out."
             )
+
+    @property
+    def learns(self) -> bool:
+        return isinstance(self.method, Network)
+
+    @property
+    def needs(self) -> str:
+        """What it takes from a new scanner before it can be used there."""
+        recipes = [r for r in (self.regime.training, self.regime.adaptation) if r and self.learns]
+        if self.regime.pooled or (self.regime.adaptation and self.regime.adaptation.labelled):
+            return "labels"
+        if self.normalisation and self.normalisation.paired:
+            return "paired scans"
+        return "images" if any(recipe.unlabelled != "none" for recipe in recipes) else "nothing"
 
     @property
     def margin_px(self) -> int | None:
@@ -120,7 +136,7 @@ class Study:
 
 @options
 class Request:
-    action: Literal["run", "check", "plan", "report", "agreement", "profile"]
+    action: Literal["run", "check", "plan", "report", "agreement", "profile", "predict", "export"]
     cohort: Annotated[str, Field(min_length=1)]
     cohort_name: str | None
     demo: Demo
@@ -129,6 +145,8 @@ class Request:
     experiments: Mapping[str, Experiment]  # by their names in the study
     study: Study | None
     selection: Selection
+    experiment: str | None  # a finished one, to predict with or export
+    export_format: Literal["onnx", "pt2"]
     statistics: Rules
     hardware: Hardware
     checkpoint_every_s: NonNegative

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 from scanvar_runner.cohort.folds import assign_folds, validation_patients
 from scanvar_runner.errors import UserError
-from scanvar_runner.study.reading import CohortTasks, ReadMask, ReadOverview, ScanTasks
+from scanvar_runner.study.pairings import Scanners
+from scanvar_runner.study.reading import ReadOverview, Truth
+from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 from scanvar_runner.study.settings import Experiment
 from scanvar_runner.study.task import Task, upstream
 
-Masks = tuple[ReadMask, ...]
+Masks = tuple[Truth, ...]
 
 
 class TooFewPatients(UserError):
@@ -27,25 +29,26 @@ class Splits:
         for tasks in sorted(data.scans, key=lambda tasks: tasks.overview.name):
             self._by_scanner[tasks.scan.scanner].append(tasks)
             self._held_out[self._fold_of[tasks.scan.patient]][tasks.overview.image] = tasks.overview
-        self.annotated_scanners = tuple(
-            name for name in data.cohort.scanners if any(s.readings for s in self._by_scanner[name])
-        )
+        names = data.cohort.scanners
+        annotated = tuple(n for n in names if any(scan.truth for scan in self._by_scanner[n]))
+        self.scanners = Scanners(names, annotated)
 
-    def scored(self, scanner: str, fold: int) -> list[ScanTasks]:
+    def held_out(self, scanner: str, fold: int) -> list[ScanTasks]:
         scans = self._by_scanner[scanner]
-        return [s for s in scans if s.readings and self._fold_of[s.scan.patient] == fold]
+        return [s for s in scans if self._fold_of[s.scan.patient] == fold]
 
     def unlabelled(self, scanner: str, fold: int) -> tuple[ReadOverview, ...]:
         if not (scans := self._training([scanner], fold)):
             raise TooFewPatients(
-                f"All slides of {scanner} are held out in fold {fold}, so none is left to adapt "
-                "to. Add scans of other patients from that scanner, or remove its rows."
+                f"All slides of {scanner} are held out in fold {fold}, so none is left to learn "
+                "its look from. Add scans of other patients from it, or use regime=single with no "
+                "normalisation."
             )
         return tuple(scan.overview for scan in scans)
 
     def labelled(self, scanners: Iterable[str], fold: int, fewest_patients: int = 1) -> Masks:
         scanners = sorted(scanners)
-        masks = tuple(s.readings[0] for s in self._training(scanners, fold) if s.readings)
+        masks = tuple(s.truth for s in self._training(scanners, fold) if s.truth)
         patients = len({mask.scan.patient for mask in masks})
         if patients < fewest_patients:
             raise TooFewPatients(

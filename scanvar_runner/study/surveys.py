@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any, ClassVar
 
-from scanvar_runner.study.reading import CohortTasks, ReadMask, ReadOverview
+from scanvar_runner.study.aligning import Register, register
+from scanvar_runner.study.reading import ReadMask, ReadOverview
+from scanvar_runner.study.scan_tasks import CohortTasks
 from scanvar_runner.study.scoring import largest_extent
 from scanvar_runner.study.task import Result, Task, Workspace
 
@@ -69,27 +71,24 @@ class EstimateStains(Task):
 class CompareScans(Task):
     kind: ClassVar = "similarity"
     imports: ClassVar = ("cohort.registration", "analysis.similarity")
-    fixed: ReadOverview
-    moving: ReadOverview
+    registration: Register
 
     @property
     def title(self) -> str:
-        return "registering {} on {} and {}".format(*self.fixed.name, self.moving.scan.scanner)
+        return f"comparing scans of {self.registration.fixed.scan.slide}"
 
     @property
     def effort(self) -> float:
-        return 0.1
+        return 0.05
 
     def run(self, work: Workspace) -> Result:
         from scanvar_runner.analysis.similarity import ms_ssim, scale_count
-        from scanvar_runner.cohort.registration import RegistrationFailed, register
         from scanvar_runner.colour.tissue import glass_colour, tissue_mask
 
-        fixed, moving = self.fixed.overview(work), self.moving.overview(work)
-        try:
-            found = register(fixed, moving)
-        except RegistrationFailed as failure:
-            return Result({"note": str(failure)})
+        pair = self.registration
+        if (found := pair.onto(pair.fixed, work)) is None:
+            return Result({"note": work.facts(pair)["failure"]})
+        fixed, moving = pair.fixed.overview(work), pair.moving.overview(work)
         fixed_tissue, moving_tissue = (
             tissue_mask(scan.rgb, scan.scanned, glass_colour(scan.rgb, scan.scanned))
             for scan in (fixed, moving)
@@ -126,7 +125,7 @@ def plan_profiles(data: CohortTasks) -> Surveys:
     similarity = [
         Entry(
             {"slide": slide, "scanner_a": a.scan.scanner, "scanner_b": b.scan.scanner},
-            CompareScans(a, b),
+            CompareScans(register(a, b)),
         )
         for slide, scans in data.by_slide.items()
         for a, b in combinations(scans, 2)

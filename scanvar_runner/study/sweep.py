@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.study.plan import Plan, plan_experiments
-from scanvar_runner.study.reading import CohortTasks
+from scanvar_runner.study.scan_tasks import CohortTasks
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.surveys import Surveys, plan_agreement, plan_profiles, survey_goals
 from scanvar_runner.study.task import Task
@@ -29,8 +29,9 @@ def plan_sweep(request: Request, data: CohortTasks) -> Sweep:
     plans = plan_experiments(request, data)
     if not any(plan.goals for plan in plans.values()):
         raise UserError(
-            "No annotated slide is in the chosen folds and scanners, so there is nothing to "
-            "score. Choose others, or leave fold=, source=, partner= and target= out."
+            "There is nothing to score: the chosen folds and scanners have no annotated scan, and "
+            "no slide on two scanners. Add annotations, or leave out fold=, source=, partner= and "
+            "target=. action=check reads a cohort without scoring it."
         )
     surveys: Surveys = {}
     if request.study and request.study.agreement:

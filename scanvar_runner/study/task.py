@@ -111,3 +111,12 @@ def _tasks_in(values: Iterable[Any]) -> Iterator[Task]:
             yield value
         elif isinstance(value, tuple):
             yield from _tasks_in(value)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a task stands in a sweep. Its data say the same, so this is not in its key."""
+
+    source: str
+    partner: str
+    fold: int

@@ -51,8 +51,8 @@ def predictions(run):
     predicted, masks = run.entries("prediction"), {}
     for path in (run.out / "experiments").glob("*.json"):
         for cell in json.loads(path.read_text())["cells"]:
-            if cell["scores"] in scores:
-                key = scores[cell["scores"]]["settings"]["predicted"]
+            if cell["result"] in scores:
+                key = scores[cell["result"]]["settings"]["predicted"]
                 for position, scan in enumerate(predicted[key]["settings"]["scans"]):
                     slide = overviews[scan]["settings"]["name"][0]
                     place = path.stem, cell["source"], cell["partner"], cell["target"], slide

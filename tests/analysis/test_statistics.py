@@ -90,7 +90,7 @@ def test_the_interval_covers_the_true_change_when_a_patients_slides_are_alike(pa
 
 
 def summary_of(in_domain, changes):
-    rest = ["dice", "hd_um", "hd95_um", "missed", "unnormalised", "fold"]
+    rest = ["dice", "hd_um", "hd95_um", "missed", "unnormalised", "fold", "truth"]
     rest += ["true_nodes", "pred_nodes", "found_nodes", "false_nodes"]
     rows = [
         {"source": "A", "partner": "", "series": "", "home": "A", "target": target}

@@ -4,12 +4,12 @@ import csv
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
 import cv2
 import numpy as np
 import tifffile
 
+from scanvar_runner.cohort.annotations.writing import asap_xml
 from scanvar_runner.cohort.demo.anatomy import SECTION_MPP, draw_section
 from scanvar_runner.cohort.demo.scanners import SCANNERS, record
 
@@ -47,7 +47,8 @@ def _write_slide(folder: Path, seed: int, index: int) -> list[list[str]]:
             traced = [_trace(node, _TRACING_ERROR_UM[reader], rng) for node in section.nodes]
             outlines = [np.c_[node, np.ones(len(node))] @ recording.pose.T for node in traced]
             annotation = f"{name}/{slide}{f'.reading-{turn + 1}' if turn else ''}.xml"
-            _write_asap(folder / annotation, np.clip(outlines, 0, recording.rgb.shape[1::-1]))
+            within = np.clip(outlines, 0, recording.rgb.shape[1::-1]).round(2)
+            (folder / annotation).write_bytes(asap_xml({"node": within}, "Synthetic"))
             rows.append([slide, f"P{patient + 1:02}", name, image, annotation, reader, "yes"])
     return rows
 
@@ -76,21 +77,3 @@ def _write_pyramid(path: Path, rgb: np.ndarray, mpp: float) -> None:
                 description="Synthetic slide written by scanvar-run",
                 metadata=None,
             )
-
-
-def _write_asap(path: Path, outlines: np.ndarray) -> None:
-    root = ElementTree.Element("ASAP_Annotations")
-    shapes = ElementTree.SubElement(root, "Annotations")
-    for number, outline in enumerate(outlines, 1):
-        shape = ElementTree.SubElement(
-            shapes, "Annotation", Name=f"Synthetic {number}", Type="Polygon", PartOfGroup="node"
-        )
-        points = ElementTree.SubElement(shape, "Coordinates")
-        for order, (x, y) in enumerate(outline):
-            ElementTree.SubElement(
-                points, "Coordinate", Order=str(order), X=f"{x:.2f}", Y=f"{y:.2f}"
-            )
-    groups = ElementTree.SubElement(root, "AnnotationGroups")
-    ElementTree.SubElement(groups, "Group", Name="node", PartOfGroup="None", Color="#64FE2E")
-    ElementTree.indent(root)
-    ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)

@@ -1,0 +1,45 @@
+"""`action=export`: write a finished experiment's networks as ONNX or `torch.export` files."""
+
+import shlex
+import tempfile
+from pathlib import Path
+
+from scanvar_runner.actions import steps
+from scanvar_runner.errors import UserError
+from scanvar_runner.files import write_whole
+from scanvar_runner.publish.console import say
+from scanvar_runner.segmentation.methods import Network
+from scanvar_runner.study.ensemble import stored
+from scanvar_runner.study.finished import find_finished
+from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.study.settings import Request
+
+
+def perform(request: Request) -> None:
+    folder = StudyFolder(request.out)
+    finished = find_finished(folder, request)
+    experiment, budget = finished.experiment, finished.experiment.budget
+    if not isinstance(experiment.method, Network):
+        raise UserError(f"{finished.record.name} trained no network. Name another experiment.")
+    from scanvar_runner.segmentation.exporting import export
+    from scanvar_runner.segmentation.inference import restore
+
+    home = folder.root / "exports" / steps.model_name(finished)
+    for member in finished.members:
+        weights = stored(folder.store, member.weights or "").arrays
+        path = home / f"fold-{member.fold}.{request.export_format}"
+        with tempfile.TemporaryDirectory() as scratch:
+            export(
+                restore(experiment.method, budget.width, weights),
+                budget.input_px,
+                Path(scratch, path.name),
+            )
+            write_whole(path, Path(scratch, path.name).read_bytes())
+        say(str(path))
+    declared = [f"method.path={path}", f"method.input_px={budget.input_px}"]
+    declared += ["method.scaling=unit", "method.output=logits"]
+    declared += [f"overview_mpp={finished.inputs.overview_mpp:g}", f"fold={member.fold}"]
+    say("\nEach has learnt from the slides of all other folds. To score the last on its own:")
+    say(f"  scanvar-run method=external {shlex.join(declared)} cohort=...")
+    if experiment.normalisation:
+        say(f"The files do not include normalisation={experiment.groups.normalisation}.", "yellow")

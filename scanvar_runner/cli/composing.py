@@ -1,0 +1,41 @@
+"""Hydra without its `main`, and its errors in our words."""
+
+import importlib
+import re
+
+from hydra import compose, initialize_config_module
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from yaml import YAMLError
+
+from scanvar_runner.cli.request import build_request
+from scanvar_runner.errors import UserError
+from scanvar_runner.study.settings import Request
+
+ConfigError = (HydraException, OmegaConfBaseException, YAMLError)
+
+
+def request_from(overrides: list[str]) -> Request:
+    try:
+        with initialize_config_module("scanvar_runner.conf", version_base="1.3"):
+            return build_request(compose("config", overrides), overrides)
+    except ConfigError as error:
+        raise UserError(config_mistake(error)) from None
+
+
+def perform(request: Request) -> None:
+    importlib.import_module(f"scanvar_runner.actions.{request.action}").perform(request)
+
+
+def config_mistake(error: Exception) -> str:
+    text = str(error).partition("\nConfig search path")[0].strip()
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, option = error.missing_cfg_file.rpartition("/")
+        return f"{group}={option} does not exist. Choose from {', '.join(error.options)}."
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} must be given. The manual lists its choices."
+    if unknown := re.match(r"Could not override '(.*?)'", text):
+        return f"There is no option named {unknown[1]}. `scanvar-run --help` lists them."
+    if isinstance(error, OverrideParseException):
+        return f"Cannot read {error.override}. Write options as name=value, with no spaces."
+    return "\n".join(line for line in text.splitlines() if "object_type=" not in line)

@@ -1,0 +1,51 @@
+"""The columns of each kind of table, in order."""
+
+
+def _spreads(metrics: str) -> str:
+    return " ".join(f"{metric}_mean {metric}_sd" for metric in metrics.split())
+
+
+def _intervals(changes: str) -> str:
+    return " ".join(f"{change} {change}_low {change}_high" for change in changes.split())
+
+
+_COLOURS = "h_r h_g h_b e_r e_g e_b glass_r glass_g glass_b"
+_SURVEY = "cohort data status"
+_GROUPS = "experiment method regime normalisation probe budget"
+_PREDICTED = "experiment source partner folds budget cohort data training_data"
+_CONTEXT = "seed cohort data status"
+_NAMES = {
+    "scores": f"""{_GROUPS} source partner target fold slide patient mcc dice hd_um hd95_um true_mm2
+        pred_mm2 true_nodes pred_nodes found_nodes false_nodes missed unnormalised truth
+        {_CONTEXT}""",
+    "summary": f"""{_GROUPS} source partner target n patients folds mcc_mean mcc_sd dice_mean
+        dice_sd hd_um_mean hd_um_sd hd95_um_mean hd95_um_sd missed_slides unnormalised_slides
+        transferred_slides true_nodes pred_nodes found_nodes false_nodes in_domain paired_slides
+        mcc_change mcc_change_low mcc_change_high verdict more_patients note {_CONTEXT}""",
+    "tests": f"""{_GROUPS} source partner metric test n statistic p blocks slides_left_out note
+        {_CONTEXT}""",
+    "posthoc": f"{_GROUPS} source partner metric scanner_a scanner_b p test n {_CONTEXT}",
+    "consistency": f"""{_GROUPS} source partner home target fold slide patient registered dice
+        in_domain_mm2 target_mm2 in_domain_nodes target_nodes note {_CONTEXT}""",
+    "consistency_summary": f"""{_GROUPS} source partner home target n dice_mean dice_sd area_ratio
+        same_node_count failed_registrations both_empty {_CONTEXT}""",
+    "ranking": f"""{_GROUPS} league rank needs mcc_cross_scanner mcc_worst_pair mcc_in_domain
+        consistency_dice baseline {_intervals("gain from_baseline_in_domain in_domain_change")}
+        gap_closed patients p p_holm seeds mcc_cross_scanner_sd_over_seeds {_CONTEXT}""",
+    "scans": """slide scanner patient mpp mpp_y mpp_from width_px height_px overview_mpp
+        overview_width_px overview_height_px icc scanned_mm2 annotated_mm2 annotated_unscanned_mm2
+        nodes truth place problem cohort data""",
+    "agreement": f"""slide scanner patient kind annotator_a annotator_b mcc dice hd_um hd95_um
+        missed {_SURVEY}""",
+    "agreement_summary": f"kind scanner n {_spreads('mcc dice hd_um hd95_um')} {_SURVEY}",
+    "stains": f"slide scanner {_COLOURS} note {_SURVEY}",
+    "stains_summary": f"scanner n failed {_spreads(_COLOURS)} {_SURVEY}",
+    "similarity": f"slide scanner_a scanner_b ms_ssim scales registration_quality note {_SURVEY}",
+    "similarity_summary": f"scanner_a scanner_b n failed {_spreads('ms_ssim')} {_SURVEY}",
+    "predictions": f"slide scanner nodes area_mm2 unnormalised files {_PREDICTED}",
+    "nodes": f"slide scanner node area_mm2 {_PREDICTED}",
+    "study_summary": f"""{_GROUPS} source partner target n {_spreads("mcc hd_um")} missed_slides
+        test p source_choice {_CONTEXT}""",
+    "study_posthoc": f"{_GROUPS} source partner metric scanner_a scanner_b p test n {_CONTEXT}",
+}
+COLUMNS = {kind: names.split() for kind, names in _NAMES.items()}

@@ -1,0 +1,88 @@
+"""Tasks that rest on registering two scans of one slide."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from scanvar_runner.study.reading import ReadMask, ReadOverview, Truth, mask_facts
+from scanvar_runner.study.task import Result, Task, Workspace
+
+if TYPE_CHECKING:
+    from scanvar_runner.cohort.registration import Registration
+
+
+@dataclass(frozen=True, eq=False)
+class Register(Task):
+    """That two scans cannot be aligned is a result, with its cause in `failure`."""
+
+    kind: ClassVar = "registration"
+    imports: ClassVar = ("cohort.registration",)
+    fixed: ReadOverview
+    moving: ReadOverview
+
+    @property
+    def title(self) -> str:
+        return "registering {} on {} and {}".format(*self.fixed.name, self.moving.scan.scanner)
+
+    @property
+    def effort(self) -> float:
+        return 0.05
+
+    def run(self, work: Workspace) -> Result:
+        from scanvar_runner.cohort import registration
+
+        try:
+            found = registration.register(self.fixed.overview(work), self.moving.overview(work))
+        except registration.RegistrationFailed as failure:
+            return Result({"failure": str(failure)})
+        return Result(asdict(found))
+
+    def other(self, scan: ReadOverview) -> ReadOverview:
+        return self.moving if scan.key == self.fixed.key else self.fixed
+
+    def onto(self, scan: ReadOverview, work: Workspace) -> "Registration | None":
+        """The map from the other scan to this one."""
+        from scanvar_runner.cohort.registration import Registration
+
+        facts = work.facts(self)
+        if "failure" in facts:
+            return None
+        top, bottom = facts["matrix"]
+        found = Registration((tuple(top), tuple(bottom)), facts["quality"])
+        return found if scan.key == self.fixed.key else found.inverse()
+
+
+def register(first: ReadOverview, second: ReadOverview) -> Register:
+    """One task for a pair, whichever way round it is wanted."""
+    return Register(*sorted((first, second), key=lambda scan: scan.name))
+
+
+@dataclass(frozen=True, eq=False)
+class TransferMask(Truth):
+    """An annotation carried over from another scan of the slide.
+
+    Nothing is known of what that scan lacks, so only the part that both recorded is scored.
+    """
+
+    kind: ClassVar = "transfer"
+    imports: ClassVar = ("cohort.registration", "analysis.metrics")
+    origin: ClassVar = "transferred"
+    drawn: ReadMask
+    registration: Register
+
+    @property
+    def title(self) -> str:
+        return "transferring the outlines of {} to {}".format(*self.of.name)
+
+    def run(self, work: Workspace) -> Result:
+        found = self.registration.onto(self.of, work)
+        if found is None:
+            return Result({"failure": work.facts(self.registration)["failure"]})
+        overview = self.of.overview(work)
+        known = found.overlap(overview, self.drawn.of.overview(work))
+        mask = found.warp(self.drawn.mask(work), known.shape) & known
+        return Result(mask_facts(mask, overview), {"mask": mask, "known": known})
+
+    def known(self, work: Workspace) -> np.ndarray:
+        return work.load(self).arrays["known"]

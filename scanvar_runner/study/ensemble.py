@@ -1,0 +1,64 @@
+"""Predicting with all of an experiment's folds at once, which scoring never does."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scanvar_runner.cohort.frame import Frame
+from scanvar_runner.errors import UserError
+from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.segmentation.methods import Network, Untrained
+from scanvar_runner.study.finished import Finished, Member
+from scanvar_runner.study.store import Store
+from scanvar_runner.study.task import Result
+
+
+def stored(store: Store, key: str) -> Result:
+    if (result := store.load(key)) is None:
+        raise UserError(f"{key} was damaged. Repeat the experiment's command to rebuild it.")
+    return result
+
+
+class Ensemble:
+    """Averages the folds' probabilities, or the votes of a method that gives only masks."""
+
+    def __init__(self, finished: Finished, store: Store, hardware: Hardware) -> None:
+        self._experiment, self._source = finished.experiment, finished.source
+        # Folds that fitted nothing are all alike.
+        self.members = list({(m.weights, m.reference): m for m in finished.members}.values())
+        self._references = {
+            m: stored(store, m.reference).arrays for m in self.members if m.reference
+        }
+        method = self._experiment.method
+        if isinstance(method, Network):
+            from scanvar_runner.segmentation.inference import restore
+
+            width, device = self._experiment.budget.width, hardware.torch_device()
+            self._networks = {
+                member: restore(method, width, stored(store, member.weights).arrays).to(device)
+                for member in self.members
+                if member.weights
+            }
+
+    def segment(self, frame: Frame, scanner: str) -> tuple[np.ndarray, bool]:
+        """The overview's mask, and whether the scan was too blank to normalise."""
+        total, unnormalised = np.zeros(frame.scanned.shape, np.float32), False
+        for member in self.members:
+            seen = frame if scanner == self._source else self._normalised(frame, member)
+            unnormalised |= seen is None
+            total += self._chances(seen or frame, member)
+        threshold = self._experiment.threshold if self._experiment.learns else 0.5
+        return frame.paste(total / len(self.members) > threshold), unnormalised
+
+    def _normalised(self, frame: Frame, member: Member) -> Frame | None:
+        if self._experiment.normalisation is None or member not in self._references:
+            return frame
+        picture = self._experiment.normalisation.apply(frame, self._references[member])
+        return None if picture is None else replace(frame, rgb=picture.rgb, glass=picture.glass)
+
+    def _chances(self, frame: Frame, member: Member) -> np.ndarray:
+        if isinstance(self._experiment.method, Untrained):
+            return self._experiment.method.segment(frame)
+        from scanvar_runner.segmentation.inference import probabilities
+
+        return probabilities(self._networks[member], frame, self._experiment.budget.input_px)

@@ -1,0 +1,98 @@
+"""Which scanners an experiment pairs with which, and which of those a command asks for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.study.settings import Experiment, Selection
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """One entry of the source-by-target table."""
+
+    source: str  # empty where there is none, ALL where pooled
+    partner: str
+    target: str
+    series: str  # the partner, if one model for it is scored on several targets
+    home: str  # the target that counts as in-domain
+
+    def is_selected(self, selection: Selection) -> bool:
+        """With no single source, or no partner, it belongs to every shard that is cut by one."""
+        return (
+            (self.source != self.home or allows(selection.source, self.source))
+            and (not self.partner or allows(selection.partner, self.partner))
+            and allows(selection.target, self.target)
+        )
+
+
+@dataclass(frozen=True)
+class Scanners:
+    every: tuple[str, ...]
+    annotated: tuple[str, ...]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.annotated or self.every
+
+    def others(self, scanner: str) -> list[str]:
+        return [other for other in self.every if other != scanner]
+
+
+def allows(chosen: tuple[object, ...] | None, value: object) -> bool:
+    return chosen is None or value in chosen
+
+
+def pairings(
+    experiment: Experiment, scanners: Scanners, reference: str | None
+) -> Iterator[Pairing]:
+    regime, normaliser = experiment.regime, experiment.normalisation
+    needs_labels = regime.adaptation and regime.adaptation.labelled
+    targets = scanners.annotated if needs_labels else scanners.every
+    per_target = regime.adaptation or (normaliser and normaliser.paired)
+    if regime.pooled or not (experiment.learns or normaliser):
+        home = reference or scanners.sources[0]
+        yield from (Pairing(ALL if regime.pooled else "", "", t, "", home) for t in targets)
+        return
+    for source in scanners.sources:
+        if regime.training.unlabelled == "partner":
+            for partner in scanners.others(source):
+                yield from (Pairing(source, partner, t, partner, source) for t in (source, partner))
+        else:
+            for target in targets:
+                partner = target if per_target and target != source else ""
+                yield Pairing(source, partner, target, "", source)
+
+
+def refuse_impossible(
+    experiment: Experiment, scanners: Scanners, selection: Selection, reference: str | None
+) -> None:
+    groups, adaptation = experiment.groups, experiment.regime.adaptation
+    if experiment.learns and not scanners.annotated:
+        raise UserError(
+            f"No scan has an annotation, so method={groups.method} has nothing to learn from. Add "
+            "them in the manifest's `annotation` column or beside the slides, or use a method "
+            "that learns nothing: hct, hac or external."
+        )
+    targets = scanners.annotated if adaptation and adaptation.labelled else scanners.every
+    for key, names, fit in (
+        ("source", selection.source, scanners.sources),
+        ("target", selection.target, targets),
+        ("partner", selection.partner, targets),
+        ("statistics.reference", (reference,) if reference else None, scanners.sources),
+    ):
+        for name in names or ():
+            if name not in fit:
+                lack = "has no annotations" if name in scanners.every else "is not in the cohort"
+                raise UserError(f"{key}={name} {lack}. Choose from {', '.join(fit)}.")
+    for fold in selection.fold or ():
+        if fold >= experiment.folds:
+            raise UserError(f"fold={fold} does not exist. Folds are 0 to {experiment.folds - 1}.")
+    if (adaptation or experiment.regime.training.unlabelled != "none") and len(targets) < 2:
+        kind = " with annotations" if len(scanners.every) > 1 else ""
+        raise UserError(
+            f"regime={groups.regime} needs a second scanner{kind}, and this cohort has none. "
+            "Use regime=single, or transfer=true if the scanners share their slides."
+        )

@@ -1,0 +1,119 @@
+"""A cohort as the tasks that read it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+from scanvar_runner.cohort.fingerprint import fingerprint
+from scanvar_runner.cohort.scan import Cohort, Reading, Scan, ScannerSettings
+from scanvar_runner.errors import UserError
+from scanvar_runner.study.aligning import TransferMask, register
+from scanvar_runner.study.keys import digest
+from scanvar_runner.study.reading import ReadMask, ReadOverview, Truth
+from scanvar_runner.study.settings import Inputs
+from scanvar_runner.study.store import Store
+from scanvar_runner.study.task import Task
+
+
+@dataclass(frozen=True)
+class ScanTasks:
+    """All the reading of one scan."""
+
+    overview: ReadOverview
+    readings: tuple[ReadMask, ...]
+    prediction: ReadMask | None
+    transfer: TransferMask | None = None
+
+    @property
+    def truth(self) -> Truth | None:
+        return self.readings[0] if self.readings else self.transfer
+
+    @property
+    def scan(self) -> Scan:
+        return self.overview.scan
+
+    @property
+    def masks(self) -> tuple[ReadMask, ...]:
+        return self.readings + ((self.prediction,) if self.prediction else ())
+
+
+@dataclass(frozen=True)
+class CohortTasks:
+    cohort: Cohort
+    scans: tuple[ScanTasks, ...]  # in the cohort's order
+
+    @property
+    def goals(self) -> list[Task]:
+        tasks = ((scan.overview, *scan.masks, scan.transfer) for scan in self.scans)
+        return [task for own in tasks for task in own if task]
+
+    @cached_property
+    def by_name(self) -> dict[tuple[str, str], ScanTasks]:
+        return {scan.overview.name: scan for scan in self.scans}
+
+    def without_failed_transfers(self, store: Store) -> "CohortTasks":
+        """As far as the store knows by now. Those scans count as unannotated."""
+
+        def settled(scan: ScanTasks) -> ScanTasks:
+            record = store.record(scan.transfer.key) if scan.transfer else None
+            return replace(scan, transfer=None) if record and "failure" in record["facts"] else scan
+
+        return replace(self, scans=tuple(map(settled, self.scans)))
+
+    @cached_property
+    def by_slide(self) -> dict[str, tuple[ReadOverview, ...]]:
+        """Each slide's scans, in order of their scanners' names."""
+        ordered = sorted((scan.overview for scan in self.scans), key=lambda scan: scan.name)
+        return {slide: tuple(scans) for slide, scans in groupby(ordered, lambda s: s.scan.slide)}
+
+    @cached_property
+    def content(self) -> str:
+        """Changes whenever the cohort's data do, and with no setting."""
+        rows = [
+            [*s.overview.name, s.scan.patient, s.overview.image, str(s.scan.mpp)]
+            + [f"{mask.file} {mask.annotation_mpp}" for mask in s.readings[:1]]
+            for s in self.scans
+        ]
+        return digest(sorted(rows))
+
+
+def plan_reading(cohort: Cohort, inputs: Inputs) -> CohortTasks:
+    strangers = [name for name in inputs.scanner if name not in cohort.scanners]
+    if strangers and any(name not in inputs.scanner for name in cohort.scanners):
+        raise UserError(
+            f"The scanner settings name {', '.join(strangers)}, but the cohort's scanners are "
+            f"{', '.join(cohort.scanners)}. Use the same names in both."
+        )
+    scans = [_scan_tasks(scan, inputs) for scan in cohort.scans]
+    return CohortTasks(cohort, tuple(_with_transfers(scans) if inputs.transfer else scans))
+
+
+def _with_transfers(scans: list[ScanTasks]) -> Iterator[ScanTasks]:
+    """An unannotated scan takes the outlines of its slide's first annotated one."""
+    drawn = {tasks.scan.slide: tasks.readings[0] for tasks in reversed(scans) if tasks.readings}
+    for tasks in scans:
+        if not tasks.readings and (mask := drawn.get(tasks.scan.slide)):
+            carried = TransferMask(tasks.overview, mask, register(tasks.overview, mask.of))
+            yield replace(tasks, transfer=carried)
+        else:
+            yield tasks
+
+
+def _scan_tasks(scan: Scan, inputs: Inputs) -> ScanTasks:
+    scanner = inputs.scanner.get(scan.scanner, ScannerSettings())
+    overview = ReadOverview(
+        scan=scan,
+        name=(scan.slide, scan.scanner),
+        image=fingerprint(scan.image),
+        mpp=scan.mpp,
+        scanner=replace(scanner, annotation_origin="auto"),
+        overview_mpp=inputs.overview_mpp,
+    )
+
+    def mask(reading: Reading, is_prediction: bool = False) -> ReadMask:
+        file, mpp = fingerprint(reading.path, whole=True), reading.annotation_mpp
+        return ReadMask(overview, reading, file, mpp, inputs.labels, scanner, is_prediction)
+
+    prediction = mask(scan.prediction, is_prediction=True) if scan.prediction else None
+    return ScanTasks(overview, tuple(map(mask, scan.readings)), prediction)
