@@ -8,7 +8,6 @@ from scanvar_runner.actions import steps
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import write_whole
 from scanvar_runner.publish.console import say
-from scanvar_runner.segmentation.methods import Network
 from scanvar_runner.study.ensemble import stored
 from scanvar_runner.study.finished import find_finished
 from scanvar_runner.study.folder import StudyFolder
@@ -19,7 +18,7 @@ def perform(request: Request) -> None:
     folder = StudyFolder(request.out)
     finished = find_finished(folder, request)
     experiment, budget = finished.experiment, finished.experiment.budget
-    if not isinstance(experiment.method, Network):
+    if not experiment.learns:
         raise UserError(f"{finished.record.name} trained no network. Name another experiment.")
     from scanvar_runner.segmentation.exporting import export
     from scanvar_runner.segmentation.inference import restore
@@ -30,7 +29,7 @@ def perform(request: Request) -> None:
         path = home / f"fold-{member.fold}.{request.export_format}"
         with tempfile.TemporaryDirectory() as scratch:
             export(
-                restore(experiment.method, budget.width, weights),
+                restore(experiment.blueprint, weights),
                 budget.input_px,
                 Path(scratch, path.name),
             )

@@ -100,6 +100,12 @@ def _describe(finished: Finished, models: int, data: CohortTasks, folder: StudyF
     say(f"Predicting with {record.name} (budget={finished.experiment.budget.name}){averaged}.")
     if record.synthetic:
         say(f"The experiment ran on {SYNTHETIC}", "yellow")
+    fitted_to = {finished.source, finished.partner}
+    if finished.partner and (strangers := [s for s in data.cohort.scanners if s not in fitted_to]):
+        say(
+            f"It was fitted to {finished.partner}, and now meets {', '.join(strangers)}.",
+            "yellow",
+        )
     own = (c.images for c in records.cohorts(folder) if c.name == record.settings["cohort"])
     seen = set(next(own, ())) & {scan.overview.image for scan in data.scans}
     if seen and finished.experiment.learns:

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import stats
 
 FEWEST_BLOCKS = 3
-_RESAMPLES = 10_000
+_RESAMPLES = 4000
+_LARGEST_CHANGE = 2  # of an MCC
 
 BySlide = Mapping[str, float]
 
@@ -67,8 +68,9 @@ def compare_scanners(values: Mapping[str, BySlide], block_of: Mapping[str, str])
 def paired_change(before: BySlide, after: BySlide, block_of: Mapping[str, str]) -> Change | None:
     """The mean change over the slides that both have, with an interval from resampling blocks.
 
-    Plain percentiles are too narrow for small cohorts, so they are widened to where Student's t
-    would put them (the expanded percentile interval).
+    Plain percentiles are too narrow for small cohorts, and too hopeful where a few slides lose
+    much. Each end is the outer of two: percentiles widened to where Student's t would put them,
+    and the studentised bootstrap.
     """
     blocks = _complete_blocks([before, after], block_of)
     if not blocks:
@@ -80,10 +82,22 @@ def paired_change(before: BySlide, after: BySlide, block_of: Mapping[str, str]) 
     if n < FEWEST_BLOCKS:
         return Change(mean, None, n)
     draws = np.random.default_rng(0).integers(n, size=(_RESAMPLES, n), dtype=np.int32)
-    means = sums[draws].sum(axis=1) / sizes[draws].sum(axis=1)
+    means, errors = _mean_and_error(sums[draws], sizes[draws])
     tail = stats.norm.cdf(-np.sqrt(n / (n - 1)) * stats.t.ppf(0.975, n - 1))
-    low, high = np.quantile(means, [tail, 1 - tail])
-    return Change(mean, (float(low), float(high)), n)
+    pivots = np.quantile((means - mean) / errors, [0.025, 0.975])
+    studentised = mean - pivots * _mean_and_error(sums, sizes)[1]
+    ends = np.r_[np.quantile(means, [tail, 1 - tail]), studentised].clip(
+        -_LARGEST_CHANGE, _LARGEST_CHANGE
+    )
+    return Change(mean, (float(ends.min()), float(ends.max())), n)
+
+
+def _mean_and_error(sums: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over slides, with the standard error that blocks along the last axis give it."""
+    slides = sizes.sum(axis=-1)
+    mean = sums.sum(axis=-1) / slides
+    spread = np.linalg.norm(sums - mean[..., None] * sizes, axis=-1)
+    return mean, np.maximum(spread / slides, 1e-12)
 
 
 def more_patients(change: float, interval: tuple[float, float], limit: float, n: int) -> float:

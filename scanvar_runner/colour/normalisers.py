@@ -25,11 +25,36 @@ class MosaicSettings:
     tile_px: Annotated[Count, Field(ge=8, le=256)] = 16
 
 
-@options
 class Normaliser(Choice, ABC):
+    """Makes a scan look as if from another scanner."""
+
+    paired: ClassVar[bool] = False  # whether it is fitted to slides that both scanners have
+
+    @abstractmethod
+    def apply(self, picture: "Picture", reference: Statistics) -> "Picture | None":
+        """A recoloured copy, of the same class; None if there is too little stain to fit."""
+
+
+@options
+class Calibration(Normaliser):
+    """One map for all scans of a scanner, so that differences between slides are left alone."""
+
+    paired: ClassVar = True
+    imports: ClassVar = ("colour.calibration",)
+    tone_curve: bool
+    most_slides: Count
+    sample_px: Annotated[Count, Field(ge=100)]
+
+    def apply(self, picture: "Picture", reference: Statistics) -> "Picture":
+        from scanvar_runner.colour.calibration import calibrated
+
+        return calibrated(picture, reference)
+
+
+@options
+class MosaicNormaliser(Normaliser):
     """Gives a scan the colour statistics of another scanner's mosaic."""
 
-    paired: ClassVar[bool] = False
     mosaic: MosaicSettings = Field(default_factory=MosaicSettings)
     pixels: Pixels = "tissue"
     fewest_px: Annotated[Count, Field(ge=16)] = 256
@@ -48,7 +73,6 @@ class Normaliser(Choice, ABC):
         return statistics
 
     def apply(self, picture: "Picture", reference: Statistics) -> "Picture | None":
-        """A recoloured copy, of the same class; None if there is too little stain to fit."""
         from scanvar_runner.colour.pixels import recoloured
 
         own = self.statistics(picture)
@@ -74,7 +98,7 @@ class Normaliser(Choice, ABC):
 
 
 @options
-class StainNormaliser(Normaliser):
+class StainNormaliser(MosaicNormaliser):
     """Separates two stains, scales each, and renders them in the reference's stains."""
 
     concentration_percentile: Annotated[Positive, Field(ge=50, le=100)] = 99
@@ -128,7 +152,7 @@ class Vahadane(StainNormaliser):
 
 
 @options
-class Reinhard(Normaliser):
+class Reinhard(MosaicNormaliser):
     """Matches the mean and standard deviation in CIELAB."""
 
     imports: ClassVar = ("colour.lab_transfer",)

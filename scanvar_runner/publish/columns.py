@@ -44,6 +44,10 @@ _NAMES = {
     "similarity_summary": f"scanner_a scanner_b n failed {_spreads('ms_ssim')} {_SURVEY}",
     "predictions": f"slide scanner nodes area_mm2 unnormalised files {_PREDICTED}",
     "nodes": f"slide scanner node area_mm2 {_PREDICTED}",
+    "validation": f"""{_GROUPS} needs measure validation_cross_scanner validation_in_domain
+        validation_pairs test_cross_scanner {_CONTEXT}""",
+    "recommendation": """has experiment measure validation_cross_scanner test_cross_scanner note
+        budget data status""",
     "study_summary": f"""{_GROUPS} source partner target n {_spreads("mcc hd_um")} missed_slides
         test p source_choice {_CONTEXT}""",
     "study_posthoc": f"{_GROUPS} source partner metric scanner_a scanner_b p test n {_CONTEXT}",

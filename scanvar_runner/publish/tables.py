@@ -10,6 +10,7 @@ from scanvar_runner.analysis.rows import Row
 from scanvar_runner.files import write_whole
 from scanvar_runner.publish.columns import COLUMNS
 from scanvar_runner.publish.ranking import ranking
+from scanvar_runner.publish.recommendation import recommend, validation_figures
 from scanvar_runner.publish.results import Results, data_label, gather
 from scanvar_runner.publish.study_tables import study_table
 from scanvar_runner.publish.surveys import survey_tables
@@ -62,6 +63,10 @@ def all_tables(folder: StudyFolder, results: Sequence[Results]) -> Iterator[Tabl
         for name, wanted in study.tables.items():
             columns = COLUMNS[f"study_{wanted['of']}"]
             yield Table(f"{study.name}/{name}", columns, study_table(wanted, by_name))
+        if study.validation:
+            figures = validation_figures(folder, study, by_name)
+            for name, rows in ("validation", figures), ("recommendation", recommend(figures)):
+                yield Table(f"{study.name}/{name}", COLUMNS[name], rows)
 
 
 def experiment_table(name: str, results: Iterable[Results]) -> Table:

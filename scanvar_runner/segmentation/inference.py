@@ -8,13 +8,17 @@ from torch import Tensor, nn
 
 from scanvar_runner.cohort.frame import Frame
 from scanvar_runner.segmentation.letterbox import square_image, unboxed
-from scanvar_runner.segmentation.methods import Network
+from scanvar_runner.segmentation.methods import Blueprint
 
 
-def restore(method: Network, width: int, weights: Mapping[str, np.ndarray]) -> nn.Module:
-    network = method.build(width, seed=None)
+def restore(blueprint: Blueprint, weights: Mapping[str, np.ndarray]) -> nn.Module:
+    network = blueprint.build(seed=None)
     network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
     return network.eval().to(memory_format=torch.channels_last)
+
+
+def weights_of(state: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: value.cpu().contiguous().numpy() for name, value in state.items()}
 
 
 def network_input(images: Tensor) -> Tensor:

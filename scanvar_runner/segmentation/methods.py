@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
@@ -50,6 +50,26 @@ class Network(Method, ABC):
     def fits_one_core(self, width: int, input_px: int) -> bool:
         """If so, several are trained side by side, and must not use torch's global generator."""
         return False
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that a network is, but for its weights."""
+
+    method: Network
+    width: int
+    input_px: int
+    standardised: bool
+
+    @property
+    def fits_one_core(self) -> bool:
+        return self.method.fits_one_core(self.width, self.input_px)
+
+    def build(self, seed: int | None) -> "nn.Module":
+        from scanvar_runner.segmentation.standardising import Standardised
+
+        network = self.method.build(self.width, seed)
+        return Standardised(network) if self.standardised else network
 
 
 @options

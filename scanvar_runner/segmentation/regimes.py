@@ -149,8 +149,41 @@ class Mixup(Recipe):
 
 
 @options
+class Robust(Recipe):
+    cost: ClassVar = 1.1
+    augmentation: Augmentation
+    density_mixing: NonNegative
+    sharpness: NonNegative
+    dice_weight: NonNegative
+
+    def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.segmentation.robust import RobustSegmenter
+        from scanvar_runner.segmentation.training import train
+
+        return train(RobustSegmenter(job, self))
+
+
+@options
+class AdaptiveNorm(Recipe):
+    labelled: ClassVar = False
+    unlabelled: ClassVar = "partner"
+    cost: ClassVar = 0.4
+    augmentation: Augmentation
+    passes: Count
+
+    def schedule(self, budget: Budget) -> Schedule:
+        return Schedule(self.passes, 0, budget.batch_size, 0, 0)
+
+    def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.segmentation.adabn import adapt_statistics
+
+        return adapt_statistics(job, self.augmentation)
+
+
+@options
 class Regime:
     training: Recipe
+    standardised: bool = False  # the network first takes white point and contrast out of an image
     pooled: bool = False  # train once on all scanners, not once on each
     adaptation: Recipe | None = None  # continues from the trained weights, on each other scanner
 

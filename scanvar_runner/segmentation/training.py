@@ -26,7 +26,7 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.files import write_whole
 from scanvar_runner.segmentation.augmentation import Augmenter
 from scanvar_runner.segmentation.freezing import hold_frozen_statistics
-from scanvar_runner.segmentation.inference import network_input
+from scanvar_runner.segmentation.inference import network_input, weights_of
 from scanvar_runner.segmentation.job import Curves, Job, Trained
 from scanvar_runner.segmentation.letterbox import square_image, square_mask
 from scanvar_runner.segmentation.regimes import Augmentation
@@ -195,7 +195,5 @@ def train(module: Segmenter) -> Trained:
         barebones=True,
     )
     trainer.fit(module, train_dataloaders=range(module.steps))
-    weights = {
-        name: value.cpu().contiguous().numpy() for name, value in module.best["weights"].items()
-    }
+    weights = weights_of(module.best["weights"])
     return Trained(weights, module.curves, module.best["epoch"], module.resumed_at)

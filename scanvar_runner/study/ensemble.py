@@ -7,7 +7,7 @@ import numpy as np
 from scanvar_runner.cohort.frame import Frame
 from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.hardware import Hardware
-from scanvar_runner.segmentation.methods import Network, Untrained
+from scanvar_runner.segmentation.methods import Untrained
 from scanvar_runner.study.finished import Finished, Member
 from scanvar_runner.study.store import Store
 from scanvar_runner.study.task import Result
@@ -29,13 +29,12 @@ class Ensemble:
         self._references = {
             m: stored(store, m.reference).arrays for m in self.members if m.reference
         }
-        method = self._experiment.method
-        if isinstance(method, Network):
+        if self._experiment.learns:
             from scanvar_runner.segmentation.inference import restore
 
-            width, device = self._experiment.budget.width, hardware.torch_device()
+            blueprint, device = self._experiment.blueprint, hardware.torch_device()
             self._networks = {
-                member: restore(method, width, stored(store, member.weights).arrays).to(device)
+                member: restore(blueprint, stored(store, member.weights).arrays).to(device)
                 for member in self.members
                 if member.weights
             }

@@ -32,7 +32,7 @@ def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
     seconds, size = _START_UP_S, 0.0
     for task in missing:
         if isinstance(task, Train):
-            shape = repr(task.method), task.width, task.input_px, task.schedule.batch_size
+            shape = repr(task.blueprint), task.schedule.batch_size
             step = samples[shape] = samples.get(shape) or _image_cost(task, request)
             held = 1 + request.mlflow.enabled * copies[task.key]
             cost = Cost(step.seconds * task.images_seen, step.bytes * held)
@@ -50,10 +50,10 @@ def _image_cost(task: Train, request: Request) -> Cost:
     from scanvar_runner.segmentation.pace import seconds_per_image
 
     task.take_cores(request.hardware)
-    network = task.method.build(task.width, seed=None)
+    network = task.blueprint.build(seed=None)
     size = sum(value.nbytes for value in network.state_dict().values())
     batch = max(2, task.schedule.batch_size)
-    return Cost(seconds_per_image(network, task.input_px, batch, request.hardware), size)
+    return Cost(seconds_per_image(network, task.blueprint.input_px, batch, request.hardware), size)
 
 
 def _reading_cost(task: ReadOverview) -> Cost:

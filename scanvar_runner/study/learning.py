@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 from scanvar_runner.lazy import Loaded
 from scanvar_runner.options import UNKEYED
 from scanvar_runner.segmentation.hardware import Hardware, cores
-from scanvar_runner.segmentation.methods import Network
+from scanvar_runner.segmentation.methods import Blueprint
 from scanvar_runner.segmentation.regimes import Recipe, Schedule
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.normalising import FitReference, normalising
@@ -24,9 +24,7 @@ class Train(Task):
     kind: ClassVar = "weights"
     imports: ClassVar = ("segmentation.training",)
     place: Place = field(metadata=UNKEYED)
-    method: Network
-    width: int
-    input_px: int
+    blueprint: Blueprint
     margin_px: int | None
     recipe: Recipe
     schedule: Schedule
@@ -47,16 +45,18 @@ class Train(Task):
     @property
     def images_seen(self) -> float:
         """In training steps; a validation image costs about a third of one."""
-        per_epoch = self.recipe.cost * len(self.train) + len(self.validation) / 3
+        per_epoch = (
+            self.recipe.cost * len(self.train or self.unlabelled[0]) + len(self.validation) / 3
+        )
         return self.schedule.epochs * per_epoch
 
     @property
     def effort(self) -> float:
-        return self.images_seen * self.input_px**2 * self.width**1.5 * 2e-8
+        return self.images_seen * self.blueprint.input_px**2 * self.blueprint.width**1.5 * 2e-8
 
     def runs_alone(self, hardware: Hardware) -> bool:
         on_cpu = hardware.torch_device().type == "cpu"
-        return not (on_cpu and self.method.fits_one_core(self.width, self.input_px))
+        return not (on_cpu and self.blueprint.fits_one_core)
 
     def take_cores(self, hardware: Hardware) -> None:
         """A second core barely speeds up a small network, and would change its last digits."""
@@ -84,8 +84,8 @@ class Train(Task):
         start = self.start.network(work) if self.start else None
         trained = self.recipe.fit(
             Job(
-                network=start or self.method.build(self.width, seed),
-                input_px=self.input_px,
+                network=start or self.blueprint.build(seed),
+                input_px=self.blueprint.input_px,
                 train=Loaded(self.train, labelled),
                 validation=Loaded(self.validation, labelled),
                 unlabelled=[Loaded(scans, unlabelled) for scans in self.unlabelled],
@@ -110,4 +110,4 @@ class Train(Task):
     def network(self, work: Workspace) -> "nn.Module":
         from scanvar_runner.segmentation.inference import restore
 
-        return restore(self.method, self.width, work.load(self).arrays)
+        return restore(self.blueprint, work.load(self).arrays)

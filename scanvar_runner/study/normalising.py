@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from scanvar_runner.colour.normalisers import Normaliser
+from scanvar_runner.colour.normalisers import Calibration, MosaicNormaliser, Normaliser
+from scanvar_runner.errors import UserError
 from scanvar_runner.lazy import Loaded
 from scanvar_runner.options import UNKEYED
+from scanvar_runner.study.aligning import Register
 from scanvar_runner.study.reading import ReadOverview, Truth
 from scanvar_runner.study.task import Place, Result, Task, Workspace
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame
+
+
+WITHOUT_PAIRS = "Without such slides, use regime=adabn, regime=robust or normalisation=reinhard."
+_FEWEST_COLOURS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +39,7 @@ class FitReference(Task):
 @dataclass(frozen=True, eq=False)
 class FitMosaic(FitReference):
     imports: ClassVar = ("colour.mosaic",)
+    normaliser: MosaicNormaliser
     labelled: tuple[Truth, ...]
     unlabelled: tuple[ReadOverview, ...]  # only where the cohort has no annotations at all
     seed: int
@@ -52,6 +59,46 @@ class FitMosaic(FitReference):
         samples = Loaded(self.labelled + self.unlabelled, sample)
         mosaic = build_mosaic(samples, self.normaliser.mosaic, self.seed)
         return Result({}, self.normaliser.reference(mosaic) | {"mosaic": mosaic.rgb})
+
+
+@dataclass(frozen=True, eq=False)
+class FitCalibration(FitReference):
+    """From the partner's colours to the source's."""
+
+    imports: ClassVar = ("cohort.registration",)
+    normaliser: Calibration
+    scans: tuple[ReadOverview, ...]  # the partner's
+    registrations: tuple[Register, ...]
+
+    @property
+    def title(self) -> str:
+        return f"calibrating {self.place.partner} to {self.place.source}, fold {self.place.fold}"
+
+    @property
+    def effort(self) -> float:
+        return 0.02 * len(self.scans)
+
+    def run(self, work: Workspace) -> Result:
+        from scanvar_runner.colour.calibration import fit_map, matched_colours
+        from scanvar_runner.colour.picture import Picture
+        from scanvar_runner.colour.tissue import glass_colour
+
+        colours = []
+        for scan, registration in zip(self.scans, self.registrations, strict=True):
+            if (found := registration.onto(scan, work)) is not None:
+                own, other = scan.overview(work), registration.other(scan).overview(work)
+                picture = Picture(own.rgb, own.scanned, glass_colour(own.rgb, own.scanned))
+                aligned = found.warp(other.rgb, own.rgb.shape), found.overlap(own, other)
+                colours.append(matched_colours(picture, *aligned, self.normaliser.sample_px))
+        if sum(map(len, colours)) < _FEWEST_COLOURS:
+            raise UserError(
+                f"Too few of the {len(self.scans)} slides that both scanners have could be "
+                f"registered; action=profile gives the causes. {WITHOUT_PAIRS}"
+            )
+        fitted = fit_map(np.concatenate(colours), self.normaliser.tone_curve)
+        return Result(
+            {"slides": len(colours), "unregistered": len(self.scans) - len(colours)}, fitted
+        )
 
 
 def normalising(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from scanvar_runner.errors import UserError
+from scanvar_runner.errors import LackingData, UserError
 from scanvar_runner.study.settings import Experiment, Selection
 
 ALL = "all"
@@ -86,13 +86,14 @@ def refuse_impossible(
         for name in names or ():
             if name not in fit:
                 lack = "has no annotations" if name in scanners.every else "is not in the cohort"
-                raise UserError(f"{key}={name} {lack}. Choose from {', '.join(fit)}.")
+                fault = LackingData if name in scanners.every else UserError
+                raise fault(f"{key}={name} {lack}. Choose from {', '.join(fit)}.")
     for fold in selection.fold or ():
         if fold >= experiment.folds:
             raise UserError(f"fold={fold} does not exist. Folds are 0 to {experiment.folds - 1}.")
     if (adaptation or experiment.regime.training.unlabelled != "none") and len(targets) < 2:
         kind = " with annotations" if len(scanners.every) > 1 else ""
-        raise UserError(
+        raise LackingData(
             f"regime={groups.regime} needs a second scanner{kind}, and this cohort has none. "
             "Use regime=single, or transfer=true if the scanners share their slides."
         )

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from functools import cache
 
-from scanvar_runner.segmentation.methods import Network
+from scanvar_runner.colour.normalisers import Calibration, MosaicNormaliser
+from scanvar_runner.errors import LackingData
 from scanvar_runner.segmentation.regimes import Recipe
+from scanvar_runner.study.aligning import register
+from scanvar_runner.study.keys import digest
 from scanvar_runner.study.learning import Train
-from scanvar_runner.study.normalising import FitMosaic, FitReference
+from scanvar_runner.study.normalising import WITHOUT_PAIRS, FitCalibration, FitMosaic, FitReference
 from scanvar_runner.study.pairings import Pairing
 from scanvar_runner.study.settings import Experiment
 from scanvar_runner.study.splits import Splits
@@ -30,7 +33,8 @@ class Pipelines:
         # In-domain scans are left as they are, so that cell is the plain baseline's.
         is_away = pairing.target != pairing.source
         normaliser = self._experiment.normalisation if is_away else None
-        reference = self._fitted(pairing.source, fold) if normaliser else None
+        partner = pairing.target if normaliser and normaliser.paired else ""
+        reference = self._fitted(Place(pairing.source, partner, fold)) if normaliser else None
         if not self._experiment.learns:
             return Pipeline((), reference)
         base = self._trained(self._regime.training, Place(pairing.source, pairing.series, fold))
@@ -40,20 +44,43 @@ class Pipelines:
         adapted = self._trained(self._regime.adaptation, place, base, reference)
         return Pipeline((base, adapted), reference)
 
-    def _fit_reference(self, source: str, fold: int) -> FitReference:
-        experiment, splits = self._experiment, self._splits
-        assert experiment.normalisation
+    def _fit_reference(self, place: Place) -> FitReference:
+        normaliser = self._experiment.normalisation
+        if isinstance(normaliser, Calibration):
+            task = self._calibration(normaliser, place)
+        else:
+            assert isinstance(normaliser, MosaicNormaliser)
+            task = self._mosaic(normaliser, place)
+        self._splits.refuse_leakage(task, place.fold)
+        return task
+
+    def _calibration(self, normaliser: Calibration, place: Place) -> FitReference:
+        pairs = self._splits.paired(place.partner, place.source, place.fold)
+        if not pairs:
+            raise LackingData(
+                f"normalisation=calibrate needs slides that both {place.source} and "
+                f"{place.partner} have scanned, and outside fold {place.fold} there are none. "
+                f"{WITHOUT_PAIRS}"
+            )
+        # Shuffled, since neighbouring ids are often from one batch of stain.
+        seed = self._experiment.seed
+        pairs = sorted(pairs, key=lambda p: digest([seed, p[0].scan.slide]))[
+            : normaliser.most_slides
+        ]
+        scans, registrations = tuple(own for own, _ in pairs), tuple(register(*p) for p in pairs)
+        return FitCalibration(place, normaliser, None, scans, registrations)
+
+    def _mosaic(self, normaliser: MosaicNormaliser, place: Place) -> FitReference:
+        experiment, splits, source, fold = self._experiment, self._splits, place.source, place.fold
         has_labels = bool(splits.scanners.annotated)
-        task = FitMosaic(
-            place=Place(source, "", fold),
-            normaliser=experiment.normalisation,
+        return FitMosaic(
+            place=place,
+            normaliser=normaliser,
             margin_px=experiment.margin_px,
             labelled=splits.labelled(self._sources(source), fold) if has_labels else (),
             unlabelled=() if has_labels else splits.unlabelled(source, fold),
             seed=experiment.seed,
         )
-        splits.refuse_leakage(task, fold)
-        return task
 
     def _train(
         self,
@@ -63,7 +90,6 @@ class Pipelines:
         reference: FitReference | None = None,
     ) -> Train:
         experiment, splits, budget = self._experiment, self._splits, self._experiment.budget
-        assert isinstance(experiment.method, Network)
         teachers = (place.partner,) if start else self._sources(place.source)
         train, validation = (
             splits.train_and_validation(teachers, place.fold) if recipe.labelled else ((), ())
@@ -72,9 +98,7 @@ class Pipelines:
         helpers = {"none": [], "partner": [place.partner], "others": others}[recipe.unlabelled]
         task = Train(
             place=place,
-            method=experiment.method,
-            width=budget.width,
-            input_px=budget.input_px,
+            blueprint=experiment.blueprint,
             margin_px=experiment.margin_px,
             recipe=recipe,
             schedule=recipe.schedule(budget),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from scanvar_runner.errors import UserError
+from scanvar_runner.errors import LackingData, UserError
 from scanvar_runner.segmentation.methods import Untrained
 from scanvar_runner.study.aligning import register
 from scanvar_runner.study.pairings import Pairing, allows, pairings, refuse_impossible
@@ -13,10 +13,10 @@ from scanvar_runner.study.predicting import Predicted, PredictUntrained, Predict
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 from scanvar_runner.study.scoring import ComparePredictions, Score
 from scanvar_runner.study.settings import Experiment, Identity, Request, identify
-from scanvar_runner.study.splits import Splits, TooFewPatients
+from scanvar_runner.study.splits import Splits
 from scanvar_runner.study.task import Task
 
-Table = Literal["scores", "consistency"]
+Table = Literal["scores", "consistency", "validation_scores", "validation_consistency"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Cell:
     pipeline: Pipeline
     goal: Task | None  # None where too few patients are left to learn from
 
+    @property
+    def is_validation(self) -> bool:
+        return self.table.startswith("validation")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -40,12 +44,25 @@ class Plan:
     cells: tuple[Cell, ...]
 
     @property
+    def tested(self) -> list[Cell]:
+        return [cell for cell in self.cells if not cell.is_validation]
+
+    @property
     def goals(self) -> list[Task]:
         return [cell.goal for cell in self.cells if cell.selected and cell.goal]
 
 
-def plan_experiments(request: Request, data: CohortTasks) -> dict[str, Plan]:
-    return {name: _Planner(e, request, data).plan() for name, e in request.experiments.items()}
+def plan_experiments(request: Request, data: CohortTasks) -> tuple[dict[str, Plan], dict[str, str]]:
+    """By name. A study that recommends leaves out, with the reason, what the lab lacks data for."""
+    plans, left_out = {}, {}
+    for name, experiment in request.experiments.items():
+        try:
+            plans[name] = _Planner(experiment, request, data).plan()
+        except LackingData as lack:
+            if not (request.study and request.study.recommend) or experiment.needs == "nothing":
+                raise
+            left_out[name] = str(lack)
+    return plans, left_out
 
 
 class _Planner:
@@ -75,18 +92,22 @@ class _Planner:
             "scores": [scan for scan in held_out if scan.truth],
             "consistency": self._to_compare(held_out, pairing),
         }
+        if self.request.study and self.request.study.recommend:
+            judges = self.splits.validation(pairing.home, pairing.target, fold)
+            wanted["validation_scores"] = [scan for scan in judges if scan.truth]
+            wanted["validation_consistency"] = self._to_compare(judges, pairing)
         for table, scans in wanted.items():
             if not scans:
                 continue
             try:
                 pipeline = self.pipelines.of(pairing, fold)
-                is_score = table == "scores"
+                is_score = table.endswith("scores")
                 goal = (
                     self._score(scans, pipeline)
                     if is_score
                     else self._compare(scans, pipeline, pairing, fold)
                 )
-            except TooFewPatients:
+            except LackingData:
                 if selected:
                     raise
                 yield Cell(table, pairing, fold, selected, Pipeline(), None)

@@ -79,7 +79,9 @@ class PredictWithNetwork(Predict):
 
         self.weights.take_cores(work.hardware)
         network = self.weights.network(work).to(work.hardware.torch_device())
-        return lambda frame: probabilities(network, frame, self.weights.input_px) > self.threshold
+        return lambda frame: (
+            probabilities(network, frame, self.weights.blueprint.input_px) > self.threshold
+        )
 
 
 Predicted = Predict | tuple[ReadMask, ...]  # by us, or elsewhere

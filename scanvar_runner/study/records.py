@@ -56,6 +56,7 @@ class SurveyRecord:
 class StudyRecord:
     name: str
     tables: dict[str, Row]  # a `StudyTable` each, with its experiments by their full names
+    validation: dict[str, list[Row]]  # by experiment, the cells on which a recommendation rests
 
 
 def refuse_other_cohort(folder: StudyFolder, data: CohortTasks, path: Path) -> None:
@@ -96,10 +97,15 @@ def save_study(folder: StudyFolder, study: Study, plans: Mapping[str, Plan]) -> 
     names = {short: plan.identity.name for short, plan in plans.items()}
     budget = next(iter(plans.values())).experiment.budget.name
     tables = {
-        title: plain(table) | {"experiments": [names[short] for short in table.experiments]}
+        title: plain(table) | {"experiments": [names[n] for n in table.experiments if n in names]}
         for title, table in (study.tables or {}).items()
     }
-    record = StudyRecord(f"study-{study.name}-{budget}-{digest(names)[:8]}", tables)
+    validation = {
+        plan.identity.name: [_cell_row(cell) for cell in plan.cells if cell.is_validation]
+        for plan in plans.values()
+        if study.recommend
+    }
+    record = StudyRecord(f"study-{study.name}-{budget}-{digest(names)[:8]}", tables, validation)
     write_json(folder.root / "studies" / f"{record.name}.json", vars(record))
     return record
 
@@ -109,8 +115,8 @@ def save_experiment(
 ) -> ExperimentRecord:
     """Every shard writes the same record, and beside it the cells that it was asked for."""
     path = folder.root / "experiments" / f"{plan.identity.name}.json"
-    cells = list(map(_cell_row, plan.cells))
-    asked = [_address(row) for row, cell in zip(cells, plan.cells, strict=True) if cell.selected]
+    cells = list(map(_cell_row, plan.tested))
+    asked = [_address(row) for row, cell in zip(cells, plan.tested, strict=True) if cell.selected]
     write_json(path.with_suffix("") / f"asked-{digest(asked)}.json", asked)
     record = ExperimentRecord(
         name=plan.identity.name,

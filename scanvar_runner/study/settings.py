@@ -14,7 +14,7 @@ from scanvar_runner.colour.normalisers import Normaliser
 from scanvar_runner.errors import UserError
 from scanvar_runner.options import Count, NonNegative, Positive, Share, Whole, options
 from scanvar_runner.segmentation.hardware import Hardware
-from scanvar_runner.segmentation.methods import GivenMasks, Method, Network
+from scanvar_runner.segmentation.methods import Blueprint, GivenMasks, Method, Network
 from scanvar_runner.segmentation.regimes import Budget, Regime
 from scanvar_runner.study.keys import digest, plain
 
@@ -65,6 +65,11 @@ class Experiment:
                 f"method={self.groups.method} learns nothing, so regime={self.groups.regime} has "
                 "no meaning for it. Leave the regime out, or choose method=unet."
             )
+        if self.regime.pooled and self.normalisation and self.normalisation.paired:
+            raise UserError(
+                f"regime={self.groups.regime} trains on all scanners, so there is no one scanner "
+                "to calibrate to. Leave the regime or the normalisation out."
+            )
         if isinstance(self.method, GivenMasks) and self.normalisation:
             raise UserError(
                 f"method={self.groups.method} never looks at the images, so normalisation="
@@ -74,6 +79,13 @@ class Experiment:
     @property
     def learns(self) -> bool:
         return isinstance(self.method, Network)
+
+    @property
+    def blueprint(self) -> Blueprint:
+        assert isinstance(self.method, Network)
+        return Blueprint(
+            self.method, self.budget.width, self.budget.input_px, self.regime.standardised
+        )
 
     @property
     def needs(self) -> str:
@@ -131,6 +143,7 @@ class Study:
     name: Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
     agreement: bool = False
     profiles: bool = False
+    recommend: bool = False  # choose among its experiments, on validation slides
     tables: Mapping[Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")], StudyTable] | None = None
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from scanvar_runner.cohort.folds import assign_folds, validation_patients
-from scanvar_runner.errors import UserError
+from scanvar_runner.errors import LackingData, UserError
 from scanvar_runner.study.pairings import Scanners
 from scanvar_runner.study.reading import ReadOverview, Truth
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
@@ -12,10 +12,6 @@ from scanvar_runner.study.settings import Experiment
 from scanvar_runner.study.task import Task, upstream
 
 Masks = tuple[Truth, ...]
-
-
-class TooFewPatients(UserError):
-    pass
 
 
 class Splits:
@@ -39,19 +35,31 @@ class Splits:
 
     def unlabelled(self, scanner: str, fold: int) -> tuple[ReadOverview, ...]:
         if not (scans := self._training([scanner], fold)):
-            raise TooFewPatients(
+            raise LackingData(
                 f"All slides of {scanner} are held out in fold {fold}, so none is left to learn "
                 "its look from. Add scans of other patients from it, or use regime=single with no "
                 "normalisation."
             )
         return tuple(scan.overview for scan in scans)
 
+    def paired(self, own: str, other: str, fold: int) -> list[tuple[ReadOverview, ReadOverview]]:
+        """Training slides that both scanners have."""
+        others = {scan.scan.slide: scan.overview for scan in self._training([other], fold)}
+        scans = (scan for scan in self._training([own], fold) if scan.scan.slide in others)
+        return [(scan.overview, others[scan.scan.slide]) for scan in scans]
+
+    def validation(self, source: str, target: str, fold: int) -> list[ScanTasks]:
+        """The target's scans of the patients who choose the source's checkpoints."""
+        scans = self._training([source], fold)
+        patients = self._judges([s for s in scans if s.truth] or scans, fold)
+        return [s for s in self._by_scanner[target] if s.scan.patient in patients]
+
     def labelled(self, scanners: Iterable[str], fold: int, fewest_patients: int = 1) -> Masks:
         scanners = sorted(scanners)
         masks = tuple(s.truth for s in self._training(scanners, fold) if s.truth)
         patients = len({mask.scan.patient for mask in masks})
         if patients < fewest_patients:
-            raise TooFewPatients(
+            raise LackingData(
                 f"With fold {fold} held out, {patients} annotated patient(s) are left on "
                 f"{', '.join(scanners)}, and at least {fewest_patients} must be there to learn "
                 "from. Add annotated slides, leave the scanner out with source= and target=, or "
@@ -61,8 +69,7 @@ class Splits:
 
     def train_and_validation(self, scanners: Iterable[str], fold: int) -> tuple[Masks, Masks]:
         masks = self.labelled(scanners, fold, fewest_patients=2)
-        share, seed = self._experiment.validation_share, self._experiment.fold_seed
-        judges = validation_patients((mask.scan.patient for mask in masks), share, fold, seed)
+        judges = self._judges(masks, fold)
         return (
             tuple(mask for mask in masks if mask.scan.patient not in judges),
             tuple(mask for mask in masks if mask.scan.patient in judges),
@@ -77,6 +84,10 @@ class Splits:
                     f"is also held out, as patient {twin.scan.patient} ({twin.scan.place}). "
                     "Give each row its own image, or both rows the same patient."
                 )
+
+    def _judges(self, scans: Iterable[Truth | ScanTasks], fold: int) -> set[str]:
+        share, seed = self._experiment.validation_share, self._experiment.fold_seed
+        return validation_patients((scan.scan.patient for scan in scans), share, fold, seed)
 
     def _training(self, scanners: Iterable[str], fold: int) -> list[ScanTasks]:
         scans = (scan for scanner in scanners for scan in self._by_scanner[scanner])

@@ -13,6 +13,7 @@ from scanvar_runner.study.task import Task
 @dataclass(frozen=True)
 class Sweep:
     plans: dict[str, Plan]  # by the names that the study gives them
+    left_out: dict[str, str]  # the reason, by the same names
     surveys: Surveys
 
     @property
@@ -26,7 +27,7 @@ class Sweep:
 
 
 def plan_sweep(request: Request, data: CohortTasks) -> Sweep:
-    plans = plan_experiments(request, data)
+    plans, left_out = plan_experiments(request, data)
     if not any(plan.goals for plan in plans.values()):
         raise UserError(
             "There is nothing to score: the chosen folds and scanners have no annotated scan, and "
@@ -38,4 +39,4 @@ def plan_sweep(request: Request, data: CohortTasks) -> Sweep:
         surveys |= plan_agreement(data)
     if request.study and request.study.profiles:
         surveys |= plan_profiles(data)
-    return Sweep(plans, surveys)
+    return Sweep(plans, left_out, surveys)

@@ -60,9 +60,12 @@ def predictions(run):
     return masks
 
 
-def test_changing_one_held_out_slide_changes_no_other_prediction(scanvar, demo, tmp_path):
+@pytest.mark.parametrize(("study", "experiments"), [("paper", 16), ("mitigate", 9)])
+def test_changing_one_held_out_slide_changes_no_other_prediction(
+    scanvar, demo, tmp_path, study, experiments
+):
     cohort = copy_cohort(demo, tmp_path / "c", lambda r: r if r["scanner"] in "CD" else None)
-    common = f"cohort={cohort}", *QUICK, "study=paper", "budget.epochs=12", "budget.batch_size=2"
+    common = f"cohort={cohort}", *QUICK, f"study={study}", "budget.epochs=12", "budget.batch_size=2"
     before = predictions(scanvar(*common, out="before"))
     victim, *others = sorted({place[-1] for place in before})
     for scanner in "CD":
@@ -70,12 +73,12 @@ def test_changing_one_held_out_slide_changes_no_other_prediction(scanvar, demo, 
         write_asap(cohort.parent / scanner / f"{victim}.xml", {})
     after = predictions(scanvar(*common, out="after"))  # a new folder, so that all is recomputed
     assert others
-    assert len({place[0] for place in before}) == 16
+    assert len({place[0] for place in before}) == experiments
     assert before.keys() == after.keys()
     for place, mask in before.items():
         assert np.array_equal(mask, after[place]) == (place[-1] != victim), place
     telling = {place[0] for place, mask in before.items() if 0.01 < mask.mean() < 0.6}
-    assert len(telling) == 16
+    assert len(telling) == experiments
 
 
 @pytest.mark.parametrize("regime", ["adversarial", "mixup"])
@@ -138,7 +141,7 @@ def test_margins_of_any_kind_change_no_score(scanvar, tmp_path):
     experiments = [
         f"  {method}-{normaliser}: {{method: {method}, normalisation: {normaliser}}}"
         for method in ("hct", "hac", "unet")
-        for normaliser in ("none", "macenko", "vahadane", "reinhard")
+        for normaliser in ("none", "macenko", "vahadane", "reinhard", "calibrate")
     ]
     (tmp_path / "all.yaml").write_text("\n".join(["experiments:", *experiments]))
     run = scanvar(f"cohort={cohort}", "study=all.yaml", "budget=quick", "folds=2", "source=source")
@@ -147,7 +150,7 @@ def test_margins_of_any_kind_change_no_score(scanvar, tmp_path):
         if row["target"] != "source":
             scores = float(row["mcc"]), float(row["dice"])
             found.setdefault((row["experiment"], row["slide"]), []).append(scores)
-    assert len(found) == 12 * 8
+    assert len(found) == 15 * 8
     for place, scores in found.items():
         assert len(scores) == 4
         assert np.ptp(scores, axis=0).max() < 0.02, place

@@ -9,9 +9,12 @@ from scanvar_runner.colour.picture import Picture
 from scanvar_runner.colour.stains import vahadane_stains
 from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.adversarial import AdversarialSegmenter, reverse_gradient
-from scanvar_runner.segmentation.inference import probabilities, restore
-from scanvar_runner.segmentation.methods import LibraryNetwork
+from scanvar_runner.segmentation.inference import network_input, probabilities, restore
+from scanvar_runner.segmentation.letterbox import square_image
+from scanvar_runner.segmentation.methods import Blueprint, LibraryNetwork
 from scanvar_runner.segmentation.mixup import MixupSegmenter
+from scanvar_runner.segmentation.regimes import AdaptiveNorm
+from scanvar_runner.segmentation.standardising import Standardised
 from scanvar_runner.segmentation.training import train
 
 
@@ -107,7 +110,7 @@ def test_library_networks_train_under_every_recipe(job, samples, architecture, r
     convolutions = [name for name in changed if before[name].ndim == 4]
     assert len(convolutions) == 6 if recipe is FINE_TUNING else len(convolutions) > 15
     frame = samples["C"][5].frame
-    chances = probabilities(restore(method, 0, trained.weights), frame, 64)
+    chances = probabilities(restore(Blueprint(method, 0, 64, False), trained.weights), frame, 64)
     assert chances.shape == frame.scanned.shape
     assert chances.std() > 0
 
@@ -124,3 +127,26 @@ def test_pretrained_weights_are_the_published_ones():
         network.model.encoder.model.layer4[1].conv2.weight, published.layer4[1].conv2.weight
     )
     assert network.mean.flatten().tolist() == pytest.approx(published.pretrained_cfg["mean"])
+
+
+def test_adabn_changes_only_statistics_and_takes_them_from_the_partner(job, samples):
+    work = job(train=[], validation=[])
+    before = snapshot(work.network)
+    AdaptiveNorm(NO_AUGMENTATION, 4).fit(work)
+    changed = {name.rpartition(".")[2] for name in moved(before, work.network.state_dict())}
+    assert changed == {"running_mean", "running_var", "num_batches_tracked"}
+    pale = torch.from_numpy(np.stack([square_image(s.frame, 64) for s in samples["D"][:4]]))
+    convolution, norm = work.network.encoder[0][:2]
+    expected = convolution(2 * network_input(pale) - 1).mean((0, 2, 3))
+    assert torch.allclose(norm.running_mean, expected, atol=1e-4)
+
+
+def test_standardising_cancels_gain_gamma_and_the_amount_of_glass(samples):
+    image = network_input(torch.from_numpy(square_image(samples["C"][0].frame, 128))[None])
+    layer = Standardised(torch.nn.Identity())
+    gain, gamma = torch.tensor([[1.05, 0.9, 1.0], [0.5, 1.3, 0.8]]).view(2, 1, 3, 1, 1)
+    assert (layer(gain * image**gamma) - layer(image)).abs().max() < 0.01
+    wide = image[..., :1, :1].expand(1, 3, 256, 256).clone()
+    wide[..., :128, :128] = image
+    assert (layer(wide)[..., :128, :128] - layer(image)).abs().max() < 0.01
+    assert layer(torch.full((1, 3, 64, 64), 0.9)).min() > 0.99

@@ -20,7 +20,7 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.augmentation import Augmenter
 from scanvar_runner.segmentation.inference import probabilities, restore
 from scanvar_runner.segmentation.letterbox import square_image, square_mask, unboxed
-from scanvar_runner.segmentation.methods import PaperUNet
+from scanvar_runner.segmentation.methods import Blueprint, PaperUNet
 
 
 def test_the_network_is_the_papers():
@@ -65,7 +65,7 @@ def test_images_and_masks_flip_together_in_all_four_ways():
 
 
 def test_training_learns_to_find_nodes(job, samples):
-    network = restore(PaperUNet(), 4, SUPERVISED.fit(job(epochs=60)).weights)
+    network = restore(Blueprint(PaperUNet(), 4, 64, False), SUPERVISED.fit(job(epochs=60)).weights)
     for frame, truth in samples["C"][4:]:
         found = probabilities(network, frame, 64) > 0.5
         assert 2 * (found & truth).sum() / (found.sum() + truth.sum()) > 0.75

@@ -1,0 +1,70 @@
+from commands import BRIEF, copy_cohort, read_csv
+
+from scanvar_runner.publish.recommendation import recommend
+
+
+def only_c_annotated(row):
+    if row["scanner"] in "CD":
+        return row if row["scanner"] == "C" else row | {"annotation": "", "annotator": ""}
+    return None
+
+
+def test_the_study_runs_on_a_new_scanner_with_no_annotations(scanvar, demo, tmp_path):
+    cohort = copy_cohort(demo, tmp_path / "c", only_c_annotated)
+    common = (
+        f"cohort={cohort}",
+        *BRIEF,
+        "budget.epochs=30",
+        "study=mitigate",
+        "fold=0,1",
+        "source=C",
+    )
+    run = scanvar(*common)
+    assert "Left out" in run.text
+    dice = {
+        (r["regime"], r["normalisation"]): float(r["dice_mean"])
+        for r in run.table("consistency_summary")
+    }
+    for mitigation in ("robust", "none"), ("adabn", "none"), ("single", "calibrate"):
+        assert dice[mitigation] > dice["single", "none"]
+    (chosen,) = run.out.glob("study-mitigate-*/recommendation.csv")
+    assert [row["has"] for row in read_csv(chosen)] == ["nothing", "images", "paired scans"]
+    assert {row["measure"] for row in read_csv(chosen)} == {"consistency (Dice)"}
+
+    run = scanvar(*common, "transfer=true")
+    scores = [row for row in run.table("scores") if row["target"] == "D"]
+    assert {row["truth"] for row in scores} == {"transferred"}
+    assert {"robust", "adabn", "finetune"} <= {row["regime"] for row in scores}
+
+    (calibration,) = {
+        r["experiment"]
+        for r in scores
+        if (r["regime"], r["normalisation"]) == ("single", "calibrate")
+    }
+    predict = f"cohort={cohort}", "action=predict", f"experiment={calibration}", "partner=D"
+    assert "Found" in scanvar(*predict).text
+
+
+def test_calibration_without_paired_scans_names_the_alternatives(scanvar, demo, tmp_path):
+    def unpaired(row):
+        return row | {"slide": row["slide"] + row["scanner"]}
+
+    cohort = copy_cohort(demo, tmp_path / "c", unpaired)
+    text = scanvar(f"cohort={cohort}", "method=hct", "normalisation=calibrate", fails=True).text
+    assert "regime=adabn, regime=robust" in text
+
+
+def test_the_choice_follows_validation_and_prefers_what_needs_less():
+    def row(name, needs, validation, test):
+        figures = {"validation_cross_scanner": validation, "test_cross_scanner": test}
+        return {
+            "experiment": name,
+            "needs": needs,
+            "measure": "MCC",
+            "validation_in_domain": 0.9,
+        } | figures
+
+    figures = [row("a", "nothing", 0.80, 0.99), row("b", "nothing", 0.85, 0.5)]
+    figures += [row("c", "images", 0.853, 0.99), row("d", "labels", 0.9, 0.1)]
+    chosen = {found["has"]: found["experiment"] for found in recommend(figures)}
+    assert chosen == {"nothing": "b", "images": "b", "labels": "d"}
