@@ -1,0 +1,91 @@
+"""One cohort's share of a study folder. Nothing is compared across cohorts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from scanvar_runner.analysis.rows import Row, grouped
+from scanvar_runner.publish.names import safe_name
+from scanvar_runner.publish.ranking import ranking
+from scanvar_runner.publish.report.blocks import Notice
+from scanvar_runner.publish.report.notices import notices
+from scanvar_runner.publish.results import Results
+from scanvar_runner.publish.surveys import survey_tables
+from scanvar_runner.study import records
+from scanvar_runner.study.folder import StudyFolder
+
+
+@dataclass(frozen=True)
+class Chapter:
+    cohort: str
+    results: list[Results]
+    leagues: list[list[Row]]  # rows of the ranking, best first
+    surveys: dict[str, list[Row]]
+
+    @property
+    def files(self) -> str:
+        return f"cohort-{safe_name(self.cohort)}"
+
+    @cached_property
+    def by_name(self) -> dict[str, Results]:
+        return {result.record.name: result for result in self.results}
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        return notices(self.results, [rows[0] for rows in self.surveys.values() if rows])
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """By full name, a short one that still tells the experiments apart and shows a status."""
+        varied = [k for k in ("budget", "seed") if len({r.labels[k] for r in self.results}) > 1]
+        short = {
+            name: " ".join([title(result), *(f"{k}={result.labels[k]}" for k in varied)])
+            for name, result in self.by_name.items()
+        }
+        uses = Counter(short.values())
+        return {
+            name: short[name]
+            + (f" {name.rpartition('-')[2]}" if uses[short[name]] > 1 else "")
+            + ("" if result.status == "complete" else f" ({result.status})")
+            for name, result in self.by_name.items()
+        }
+
+    def label(self, result: Results) -> str:
+        return self.labels[result.record.name]
+
+    def having(self, table: str) -> list[Results]:
+        return [result for result in self.results if result.tables[table]]
+
+
+def chapters(folder: StudyFolder, results: Sequence[Results]) -> list[Chapter]:
+    leagues = grouped(ranking(folder, results), "league").values()
+    names = {r.labels["cohort"] for r in results} | {s.cohort for s in records.surveys(folder)}
+    return [
+        Chapter(
+            cohort=name,
+            results=sorted((r for r in results if r.labels["cohort"] == name), key=_reading_order),
+            leagues=[rows for rows in leagues if rows[0]["cohort"] == name],
+            surveys=dict(survey_tables(folder, name)),
+        )
+        for name in sorted(names)
+    ]
+
+
+def title(result: Results) -> str:
+    return "-".join(name for name in result.record.settings["groups"].values() if name != "none")
+
+
+def is_plain(labels: Row) -> bool:
+    return [labels[g] for g in ("regime", "normalisation", "probe")] == ["single", "none", "none"]
+
+
+def scanners(results: Sequence[Results]) -> list[str]:
+    """In the cohort's order."""
+    return list(dict.fromkeys(cell["target"] for r in results for cell in r.record.cells))
+
+
+def _reading_order(result: Results) -> tuple[object, ...]:
+    """Each method's baseline, and then its mitigations."""
+    labels = result.labels
+    return labels["method"], not is_plain(labels), title(result), labels["budget"], labels["seed"]

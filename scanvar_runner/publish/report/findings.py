@@ -1,0 +1,231 @@
+"""What the numbers say, in plain words, and no more than they say."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from scanvar_runner.analysis.headline import headline
+from scanvar_runner.analysis.rows import Row, grouped
+from scanvar_runner.publish.report import wording
+from scanvar_runner.publish.report.blocks import Block, Paragraph, Sheet
+from scanvar_runner.publish.report.chapter import Chapter, is_plain, scanners
+from scanvar_runner.publish.report.notices import notices
+from scanvar_runner.publish.report.wording import MARKS, counted, listed, number
+from scanvar_runner.publish.results import Results
+
+_MOST_TOLD = 4  # experiments that get sentences; the table has them all
+_NEEDS = ("nothing", "images", "paired scans", "labels")
+_VERBS = {"degrades": "degrades", "inconclusive": "is inconclusive", "holds": "holds"}
+
+
+def findings(chapter: Chapter) -> Iterator[Block]:
+    if not chapter.results:
+        yield Paragraph("No experiment has run on this cohort, so there is no verdict.")
+        return
+    told = chapter.results
+    if len(told) > _MOST_TOLD:
+        told = [r for r in told if is_plain(r.labels) and r.has_rows][:_MOST_TOLD]
+    for result in told:
+        yield Paragraph(" ".join(_account(result)), chapter.label(result))
+    yield from _reasons(chapter)
+    for league in chapter.leagues:
+        yield from _leaders(league, chapter)
+    yield from _uncertainty(chapter)
+    if any(result.has_rows for result in chapter.results):
+        yield _verdict_sheet(chapter)
+
+
+def _away(result: Results) -> list[Row]:
+    return [row for row in result.tables["summary"] if row["target"] != row["in_domain"]]
+
+
+def _by_verdict(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    groups = {verdict: [row for row in rows if row.get("verdict") == verdict] for verdict in MARKS}
+    return {verdict: group for verdict, group in groups.items() if group}
+
+
+def _account(result: Results) -> Iterator[str]:
+    away = _away(result)
+    verdicts = _by_verdict(away)
+    if not verdicts:
+        yield "has no verdict." if result.has_rows else "has no results yet."
+    else:
+        homes = {row["in_domain"] for row in away}
+
+        def where(rows: list[Row]) -> str:
+            if len(homes) == 1:
+                return f"on {listed(row['target'] for row in rows)}"
+            return f"in {len(rows)} of {len(away)} scanner pairs"
+
+        clauses = [f"{_VERBS[verdict]} {where(rows)}" for verdict, rows in verdicts.items()]
+        if undecided := [row for row in away if "verdict" not in row]:
+            clauses.append(f"has no verdict {where(undecided)}")
+        against = f", compared with {away[0]['in_domain']}" if len(homes) == 1 else ""
+        yield f"{'; '.join(clauses)}{against}."
+    if "degrades" in verdicts:
+        worst = min(verdicts["degrades"], key=lambda row: row["mcc_change"])
+        yield (
+            f"Where it degrades most, from {worst['in_domain']} to {worst['target']}, MCC changes "
+            f"by {wording.change(worst, 'mcc_change', '95% interval ')}."
+        )
+    if unsure := verdicts.get("inconclusive"):
+        yield f"Deciding what is inconclusive would take {wording.more_patients(unsure)}."
+    if pairs := result.tables["consistency_summary"]:
+        yield (
+            f"Between its own predictions on two scanners, {_agreement(pairs)}. That is agreement, "
+            "not accuracy."
+        )
+
+
+def _agreement(pairs: Sequence[Row]) -> str:
+    dice = [row["dice_mean"] for row in pairs if row["n"]]
+    text = f"mean Dice is {wording.span(dice)}" if dice else "nothing could be compared"
+    left_out = {"failed_registrations": "not registered", "both_empty": "empty on both"}
+    for column, cause in left_out.items():
+        if count := sum(row[column] for row in pairs):
+            text += f"; {counted(count, 'comparison')} left out, {cause}"
+    return text
+
+
+def _leaders(league: list[Row], chapter: Chapter) -> Iterator[Paragraph]:
+    ranked = [row for row in league if "mcc_cross_scanner" in row]
+    if len({row["repeat_of"] for row in ranked}) < 2:
+        return
+    among = f"in ranking {league[0]['league']}" if len(chapter.leagues) > 1 else ""
+    cheaper: list[Row] = []
+    for needs in _NEEDS:
+        rivals = [row for row in ranked if row["needs"] == needs]
+        if not rivals:
+            continue
+        best = rivals[0]
+        is_tied = [_score(row) for row in rivals].count(_score(best)) > 1
+        place = f"{'ties for' if is_tied else 'ranks'} highest of {len(rivals)}"
+        place = place if len(rivals) > 1 else "is the only one"
+        text = " ".join(filter(None, [chapter.labels[best["experiment"]], place, among]))
+        text += (
+            f", with a cross-scanner MCC of {number(_score(best))} "
+            f"({number(best['mcc_worst_pair'])} in its worst pair).{_gain(best, chapter)}"
+        )
+        floor = chapter.by_name[best["experiment"]].record.statistics["lowest_in_domain_mcc"]
+        if best.get("mcc_in_domain", floor) < floor:
+            text += f" Even in-domain its MCC is only {number(best['mcc_in_domain'])}."
+        elif (best.get("in_domain_change_high") or 0) < 0:
+            text += f" In-domain it is worse, by {number(-best['in_domain_change'])}."
+        if cheaper and _score(first := max(cheaper, key=_score)) >= _score(best):
+            text += f" {chapter.labels[first['experiment']]} needs less, and its mean is no lower."
+        cheaper.append(best)
+        yield Paragraph(text, f"Needing {needs} from the new scanner:")
+
+
+def _score(row: Row) -> float:
+    return row["mcc_cross_scanner"]
+
+
+def _gain(row: Row, chapter: Chapter) -> str:
+    if is_plain(row):
+        return " It uses no mitigation."
+    if "gain" not in row:
+        return " It has no plain baseline to be compared with."
+    text = f" Against {chapter.labels[row['baseline']]} the change is "
+    text += wording.change(row, "gain", "95% interval ")
+    if row.get("p_holm") is None:
+        return f"{text}, which could not be tested."
+    outcome = "" if row["p_holm"] < wording.SIGNIFICANT else ", so no difference is shown"
+    return f"{text}; Holm p{wording.p_value(row['p_holm'], '=')}{outcome}."
+
+
+def _verdict_sheet(chapter: Chapter) -> Sheet:
+    results = [result for result in chapter.results if result.has_rows]
+    targets = scanners(results)
+    figures = [headline(result.tables["scores"]) for result in results]
+    means = {"mcc_in_domain": "MCC in-domain", "mcc_cross_scanner": "MCC elsewhere"}
+    means = {key: word for key, word in means.items() if any(key in own for own in figures)}
+    rows = [
+        [
+            chapter.label(result),
+            *(number(own.get(key)) for key in means),
+            *("\n".join(_cell(result, target)) or "not scored" for target in targets),
+        ]
+        for result, own in zip(results, figures, strict=True)
+    ]
+    margins = " or ".join(dict.fromkeys(f"{r.record.statistics['margin']:g}" for r in results))
+    key = (
+        f"Holds: the 95% interval of the paired change in MCC from in-domain rules out a loss of "
+        f"more than the margin ({margins}). Degrades: all of it is a greater loss. Inconclusive: "
+        "it allows both. With no single source, in-domain is the reference scanner. A method can "
+        "hold by being poor everywhere, so read its MCC too."
+    )
+    return Sheet(
+        f"{chapter.files}/verdicts",
+        "Does each method hold on each scanner?",
+        ["Experiment", *means.values(), *(f"On {target}" for target in targets)],
+        rows,
+        key if chapter.having("scores") else "Agreement between predictions is not accuracy.",
+        notices(results),
+    )
+
+
+def _cell(result: Results, target: str) -> Iterator[str]:
+    scored = [row for row in result.tables["summary"] if row["target"] == target]
+    away = [row for row in scored if row["target"] != row["in_domain"]]
+    has_sources = len({row["source"] for row in result.tables["summary"]}) > 1
+    groups = {f"{MARKS[verdict]} {verdict}": rows for verdict, rows in _by_verdict(away).items()}
+    groups["no verdict"] = [row for row in away if "verdict" not in row]
+    for text, rows in groups.items():
+        if rows:
+            names = ", ".join(row["source"] for row in rows)
+            sources = names if len(rows) <= 3 else f"{len(rows)} of {len(away)} sources"
+            text += f" from {sources}" if has_sources else ""
+            yield text + (f" ({wording.more_patients(rows)})" if "more_patients" in rows[0] else "")
+    compared = result.tables["consistency_summary"]
+    pairs = [row for row in compared if row["target"] == target]
+    if pairs and not away:
+        yield f"agreement only: {_agreement(pairs)}"
+    elif not away and (homes := scored or [row for row in compared if row["home"] == target]):
+        yield "source" if homes[0]["source"] == target else "reference"
+    if any(row["transferred_slides"] for row in scored):
+        yield "transferred outlines"
+
+
+def _reasons(chapter: Chapter) -> Iterator[Paragraph]:
+    concerned = defaultdict(list)
+    for result in chapter.results:
+        away = _away(result)
+        reasons = [row["note"].removeprefix("no verdict: ") for row in away if "note" in row]
+        scored = {row["target"] for row in result.tables["summary"]}
+        compared = (row["target"] for row in result.tables["consistency_summary"])
+        if bare := [target for target in compared if target not in scored]:
+            reasons.append(f"there are no outlines to score against on {listed(bare)}")
+        elif not away:
+            reasons.append("only one scanner is scored" if scored else "nothing is scored yet")
+        for reason in dict.fromkeys(reasons):
+            concerned[reason].append(chapter.label(result))
+    for reason, labels in concerned.items():
+        is_general = len(labels) == len(chapter.results) > 1
+        which = "all experiments" if is_general else listed(labels, 3)
+        yield Paragraph(f"{reason}.", f"Why verdicts are missing for {which}:")
+
+
+def _uncertainty(chapter: Chapter) -> Iterator[Paragraph]:
+    compared = [result for result in chapter.results if _away(result)]
+    if not compared:
+        return
+    text = "Intervals cover the choice of patients, not training noise."
+    if by_slide := [r for r in compared if r.record.statistics["blocks"] == "slide"]:
+        text += (
+            f" For {listed(map(chapter.label, by_slide), 3)}, the verdicts' intervals resample "
+            "slides instead, and are too narrow if a patient's slides are alike."
+        )
+    ranked = (row for league in chapter.leagues for row in league if row.get("seeds", 1) > 1)
+    if repeats := [rows[0] for rows in grouped(ranked, "repeat_of").values()]:
+        spreads = wording.span(row["mcc_cross_scanner_sd_over_seeds"] for row in repeats)
+        seeds = wording.span((row["seeds"] for row in repeats), 0)
+        text += (
+            f" Over {seeds} seeds, the SD of cross-scanner MCC is {spreads} "
+            f"({counted(len(repeats), 'repeated experiment')}; see the ranking)."
+        )
+    elif any(result.record.trainings for result in compared):
+        text += " No experiment was repeated alike with another seed, so that noise is unmeasured."
+    text += " Verdicts are not corrected for their number"
+    if any(len(league) > 1 for league in chapter.leagues):
+        text += ", and ranks come from the test slides, which flatters the first"
+    yield Paragraph(f"{text}.", "How sure:")

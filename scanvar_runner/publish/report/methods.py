@@ -1,0 +1,223 @@
+"""A methods paragraph, from the settings and the versions that were recorded."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from scanvar_runner.analysis.rows import Row
+from scanvar_runner.publish.report.blocks import Paragraph
+from scanvar_runner.publish.report.chapter import Chapter, scanners
+from scanvar_runner.publish.report.wording import counted, listed
+from scanvar_runner.publish.results import Results
+from scanvar_runner.study.store import software
+
+Reader = Callable[[str], Row | None]  # a store's records by key
+
+_KINDS = {
+    "Threshold": "Otsu's threshold on the haematoxylin channel",
+    "ActiveContour": "a morphological Chan-Vese contour",
+    "GivenMasks": "masks that were predicted elsewhere",
+    "ExternalModel": "a model that was trained elsewhere, on slides unknown to this tool",
+    "PaperUNet": "a U-Net",
+    "LibraryNetwork": "a network of segmentation-models-pytorch",
+    "Supervised": "supervised training",
+    "FineTuning": "fine-tuning on the target's annotations",
+    "Adversarial": "domain-adversarial training against the other scanners' images",
+    "Robust": "training with simulated scanner differences",
+    "AdaptiveNorm": "recomputing batch-norm statistics on the target's images",
+    "Calibration": "a colour map fitted on slides that both had scanned",
+    "Mixup": "training in stains mixed with a partner's",
+}
+
+
+def methods(chapter: Chapter, record: Reader) -> Iterator[Paragraph]:
+    results = [result for result in chapter.results if result.has_rows]
+    if chapter.notices:
+        yield Paragraph(" ".join(map(str, chapter.notices)), "To be stated with any result.")
+    for lead, topics in (
+        ("Data.", [_cohort, _reading]),
+        ("Segmentation.", [_method]),
+        ("Training.", [_budget, _augmentation, _regime]),
+        ("Colour.", [_normaliser, _probe]),
+        ("Evaluation.", [_folds, _scoring, _consistency, _statistics]),
+    ):
+        sentences = [text for topic in topics for text in _sentences(topic, results, chapter)]
+        if sentences:
+            yield Paragraph(" ".join(sentences), lead)
+    yield Paragraph(" ".join(_provenance(results, record)), "Software.")
+
+
+def _sentences(
+    topic: Callable[[Results], str], results: list[Results], chapter: Chapter
+) -> Iterator[str]:
+    """Each names its experiments, unless it is true of them all."""
+    users = defaultdict(list)
+    for result in results:
+        users[topic(result)].append(chapter.label(result))
+    networks = [chapter.label(result) for result in results if result.record.trainings]
+    for text, labels in users.items():
+        if text and len(labels) == len(results):
+            yield f"{text[0].upper()}{text[1:]}."
+        elif text and labels == networks and len(labels) > 1:
+            yield f"In all experiments that train, {text}."
+        elif text:
+            yield f"In {listed(labels)}, {text}."
+
+
+def _settings(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{prefix}{name}.")
+        elif name != "kind" and value not in (None, []):
+            yield f"{prefix}{name}={value}"
+
+
+def _choice(values: Mapping[str, Any], *, but: object = None) -> str:
+    """`but` is an augmentation that has a sentence of its own."""
+    values = {name: v for name, v in values.items() if (name, v) != ("augmentation", but)}
+    name, settings = values.get("kind", ""), ", ".join(_settings(values))
+    return _KINDS.get(name, name) + (f" ({settings})" if settings else "")
+
+
+def _cohort(result: Results) -> str:
+    patients, names = result.record.patients, scanners([result])
+    return (
+        f"the {'synthetic ' * result.record.synthetic}cohort {result.labels['cohort']} had "
+        f"{counted(len(patients), 'slide')} from {counted(len(set(patients.values())), 'patient')} "
+        f"(a slide with no patient id counts as one), and the scanners studied were {listed(names)}"
+    )
+
+
+def _reading(result: Results) -> str:
+    settings = result.record.settings
+    text = f"scans were resampled to {settings['overview_mpp']:g} µm per pixel"
+    if settings["frame"] == "tissue":
+        text += f" and framed to their tissue with a margin of {settings['frame_margin_px']} px"
+    if given := ", ".join(_settings({name: settings[name] for name in ("scanner", "labels")})):
+        text += f" ({given})"
+    if settings["transfer"]:
+        text += (
+            "; unannotated scans took outlines from another scan of their slide by registration, "
+            "where it succeeded, and were scored only where both scans overlap"
+        )
+    return text
+
+
+def _method(result: Results) -> str:
+    return f"segmentation was by {_choice(result.record.settings['method'])}"
+
+
+def _budget(result: Results) -> str:
+    settings = result.record.settings
+    budget = dict(settings["budget"])
+    if not result.record.trainings:
+        return ""
+    return (
+        f"networks had the budget {budget.pop('name')} ({', '.join(_settings(budget))}) and the "
+        f"seed {settings['seed']}, with about {settings['validation_share']:.0%} of the training "
+        f"patients kept for validation and probabilities cut at {settings['threshold']:g}"
+    )
+
+
+def _augmentation(result: Results) -> str:
+    own = result.record.settings["regime"]["training"]["augmentation"]
+    return f"augmentation had {', '.join(_settings(own))}" if result.record.trainings else ""
+
+
+def _regime(result: Results) -> str:
+    regime = result.record.settings["regime"]
+    if not result.record.trainings:
+        return ""
+    usual = regime["training"]["augmentation"]
+    where = "all annotated scanners together" if regime["pooled"] else "each source scanner"
+    then = (
+        f", followed by {_choice(regime['adaptation'], but=usual)}" if regime["adaptation"] else ""
+    )
+    if regime["standardised"]:
+        then += ", with each image's white point and contrast standardised"
+    return f"the regime was {_choice(regime['training'], but=usual)}, on {where}{then}"
+
+
+def _normaliser(result: Results) -> str:
+    normaliser = result.record.settings["normalisation"]
+    if not normaliser:
+        return ""
+    return f"scans of other scanners were mapped to the source's colours by {_choice(normaliser)}"
+
+
+def _probe(result: Results) -> str:
+    probe = result.labels["probe"]
+    return "" if probe == "none" else f"the probe {probe} was applied at test time"
+
+
+def _folds(result: Results) -> str:
+    settings = result.record.settings
+    used = {row["fold"] for table in ("scores", "consistency") for row in result.tables[table]}
+    return (
+        f"slides were split by patient into {settings['folds']} folds, the same on every scanner "
+        f"(fold_seed={settings['fold_seed']}), and results come from {len(used)} of them"
+    )
+
+
+def _scoring(result: Results) -> str:
+    if not result.tables["scores"]:
+        return ""
+    return (
+        "each slide was scored on its overview by the Matthews correlation (MCC), with true "
+        "negatives counted up to its largest scanned area, by Dice, and by the Hausdorff distance "
+        "between boundaries"
+    )
+
+
+def _consistency(result: Results) -> str:
+    if not result.tables["consistency"]:
+        return ""
+    return "predictions for one slide on two scanners were registered and compared by Dice"
+
+
+def _statistics(result: Results) -> str:
+    rules = result.record.statistics
+    if not any(row["target"] != row["home"] for row in result.tables["scores"]):
+        return ""
+    return (
+        f"the targets of each source were compared, where there were enough complete blocks of "
+        f"{rules['blocks']}s, by Friedman's test with Nemenyi's post-hoc test, or Wilcoxon's for "
+        f"two; the paired change in MCC from in-domain was given a 95% bootstrap interval "
+        f"over {rules['blocks']}s (the outer ends of the expanded percentile and the studentised "
+        "intervals) and judged against a margin of "
+        f"{rules['margin']:g}, given at least {counted(rules['fewest_patients'], 'patient')} and "
+        f"an in-domain MCC of at least {rules['lowest_in_domain_mcc']:g}"
+    )
+
+
+def _provenance(results: list[Results], record: Reader) -> Iterator[str]:
+    def stored(keys: Iterator[Any]) -> list[Row]:
+        return list(filter(None, map(record, {key for key in keys if isinstance(key, str)})))
+
+    cells = [cell for result in results for cell in result.record.cells]
+    scores = stored(cell["result"] for cell in cells)
+    trainings = stored(key for result in results for key in result.weights)
+    predictions = stored(entry["settings"]["predicted"] for entry in scores)
+    if scores:
+        versions = [entry["software"] for entry in scores + trainings + predictions]
+        yield f"The stored results were computed with {_versions(versions)}."
+    for work, entries in ("Training", trainings), ("Prediction", predictions):
+        if devices := sorted({_device(entry) for entry in entries}):
+            yield f"{work} ran on {listed(devices)}."
+    now = software()
+    used = {name: now[name] for name in now if name in ("scanvar-runner", "source", "scipy")}
+    yield f"Statistics and this report were made with {_versions([used])}."
+
+
+def _device(entry: Row) -> str:
+    precision = entry["facts"].get("precision")
+    return entry["device"] + (f" in {precision}" if precision else "")
+
+
+def _versions(versions: list[dict[str, str]]) -> str:
+    names = dict.fromkeys(name for own in versions for name in own)
+    return ", ".join(
+        f"{'source digest' if name == 'source' else name} "
+        + " or ".join(sorted({own[name] for own in versions if name in own}))
+        for name in sorted(names, key=lambda name: (name != "scanvar-runner", name != "source"))
+    )

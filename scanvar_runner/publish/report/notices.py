@@ -1,0 +1,48 @@
+"""The warnings that go on the page, and on every figure and table that leaves it."""
+
+from collections.abc import Iterator, Sequence
+
+from scanvar_runner.analysis.rows import Row
+from scanvar_runner.publish.report.blocks import Notice
+from scanvar_runner.publish.report.wording import counted, listed
+from scanvar_runner.publish.results import STATUS_MEANING, Results, data_label
+
+_SYNTHETIC = Notice("SYNTHETIC data", "an illustration, and no evidence about real scanners")
+
+
+def notices(results: Sequence[Results], surveys: Sequence[Row] = ()) -> list[Notice]:
+    """For whatever shows these experiments and these rows of surveys."""
+    labels = [*(result.labels for result in results), *surveys]
+    found = [_SYNTHETIC] if any(row["data"] == data_label(True) for row in labels) else []
+    found += _budgets(results)
+    for status, meaning in STATUS_MEANING.items():
+        names = [row.get("experiment", "a survey") for row in labels if row["status"] == status]
+        if names and status != "complete":
+            which = f" ({listed(names, 3)})" if results and len(names) < len(labels) else ""
+            found.append(Notice(status.upper(), meaning + which))
+    return [*found, *_transfers(results)]
+
+
+def _budgets(results: Sequence[Results]) -> Iterator[Notice]:
+    budgets = [(r.record.settings["budget"], bool(r.record.trainings)) for r in results]
+    for name in dict.fromkeys(budget["name"] for budget, _ in budgets):
+        sizes = dict.fromkeys(
+            f"width {budget['width']}, {budget['input_px']} px, {budget['epochs']} epochs"
+            for budget, trains in budgets
+            if trains and budget["name"] == name
+        )
+        caveat = "" if name == "paper" else ", not the published budget"
+        detail = " or ".join(sizes) + caveat if sizes else "nothing is trained"
+        yield Notice(f"budget={name}", detail)
+
+
+def _transfers(results: Sequence[Results]) -> Iterator[Notice]:
+    scores = [row for result in results for row in result.tables["scores"]]
+    if carried := sum(row["truth"] == "transferred" for row in scores):
+        yield Notice(
+            "TRANSFERRED outlines",
+            f"carried over from another scanner by registration, not drawn, for {carried} of "
+            f"{counted(len(scores), 'score')}",
+        )
+    elif any(r.record.settings["transfer"] and r.record.trainings for r in results):
+        yield Notice("transfer=true", "training may have used transferred outlines")

@@ -1,0 +1,115 @@
+"""Keeps `report.html` and `report/` in step with the study folder, at no cost if they are."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.files import read_json, write_json, write_whole
+from scanvar_runner.publish.results import Results, gather
+from scanvar_runner.study import records
+from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.study.keys import digest
+from scanvar_runner.study.store import software
+
+
+class ReportError(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class Report:
+    folder: StudyFolder
+
+    @property
+    def path(self) -> Path:
+        return self.folder.root / "report.html"
+
+    @property
+    def exports(self) -> Path:
+        return self.folder.root / "report"
+
+    def refresh(self, *, again: bool = False) -> None:
+        """Under a lock, so that of several jobs the last to write has seen everything."""
+        try:
+            faults = self.folder.exclusively("report", lambda: self._refresh(again))
+        except Exception as error:  # whatever it was, the results matter more
+            raise ReportError(
+                f"{self.path} was not updated, so any that is there is out of date "
+                f"({type(error).__name__}: {error}). All results are safe in {self.folder.root}."
+            ) from error
+        if faults:
+            more = f" and {len(faults) - 1} more" if len(faults) > 1 else ""
+            raise ReportError(f"{self.path} lacks {faults[0]}{more}. All results are safe.")
+
+    def is_current(self, results: Sequence[Results]) -> bool:
+        written = self._written()
+        paths = [self.path, *(self.exports / name for name in written.get("files", ()))]
+        return written.get("state") == self._state(results) and all(p.exists() for p in paths)
+
+    def figures(self, result: Results) -> list[Path]:
+        """Only if they show the experiment as it now stands."""
+        written, name = self._written(), result.record.name
+        if written.get("experiments", {}).get(name) != result.state:
+            return []
+        paths = (self.exports / file for file in written["files"] if file.startswith(f"{name}/"))
+        return [path for path in paths if path.suffix == ".svg" and path.exists()]
+
+    @property
+    def _marker(self) -> Path:
+        return self.folder.root / "views" / "report" / "written.json"
+
+    def _written(self) -> dict[str, Any]:
+        return read_json(self._marker) or {}
+
+    def _state(self, results: Sequence[Results]) -> str:
+        folder, here = self.folder, Path(__file__).parent
+        studies = records.studies(folder)
+        validation = (cell for s in studies for cells in s.validation.values() for cell in cells)
+        return digest(
+            [
+                [[result.state, vars(result.record)] for result in results],
+                [[cohort.name, cohort.content] for cohort in records.cohorts(folder)],
+                [vars(record) for record in (*records.surveys(folder), *studies)],
+                [
+                    bool(cell["result"] and folder.store.record(cell["result"]))
+                    for cell in validation
+                ],
+                [(here / name).read_text(encoding="utf-8") for name in ("page.jinja", "page.css")],
+                software(),
+            ]
+        )
+
+    def _refresh(self, again: bool) -> list[str]:
+        results = gather(self.folder)
+        if not again and self.is_current(results):
+            return []
+        from scanvar_runner.publish.report.page import make_page
+
+        state = self._state(results)  # first, so that what arrives meanwhile is not taken as shown
+        page = make_page(self.folder, results)
+        earlier = self._written().get("files", [])
+        write_json(self._marker, {"files": sorted({*earlier, *page.files})})  # in case of a kill
+        for name, text in page.files.items():
+            path, content = self.exports / name, text.encode()
+            if not path.exists() or path.read_bytes() != content:
+                write_whole(path, content)
+        self._remove(set(earlier) - set(page.files))
+        write_whole(self.path, page.html.encode())
+        written = {
+            "state": None if page.faults else state,
+            "experiments": {result.record.name: result.state for result in results},
+            "files": list(page.files),
+        }
+        write_json(self._marker, written)
+        return page.faults
+
+    def _remove(self, names: set[str]) -> None:
+        """Only files of ours: users may keep their own beside them."""
+        for path in (self.exports / name for name in names if ".." not in Path(name).parts):
+            if path.is_relative_to(self.exports):
+                path.unlink(missing_ok=True)
+                with suppress(OSError):
+                    path.parent.rmdir()

@@ -1,0 +1,81 @@
+"""Numbers and names in words, the same way throughout the report."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from scanvar_runner.analysis.rows import Row
+from scanvar_runner.analysis.summary import MOST_MORE_PATIENTS
+from scanvar_runner.publish.console import printable
+
+T = TypeVar("T")
+
+MINUS = "\N{MINUS SIGN}"
+MARKS = {"degrades": "▼", "inconclusive": "?", "holds": "="}
+SIGNIFICANT = 0.05
+
+
+def number(value: float | None, digits: int = 3, sign: str = "") -> str:
+    return "" if value is None else f"{value:{sign}z.{digits}f}".replace("-", MINUS)
+
+
+def mean_and_sd(row: Row, metric: str, digits: int = 3) -> str:
+    figures = (number(row.get(f"{metric}_{part}"), digits) for part in ("mean", "sd"))
+    return " ± ".join(filter(None, figures))
+
+
+def change(row: Row, name: str, interval: str = "") -> str:
+    """With its interval in brackets, if it has one."""
+    mean, low, high = (number(row.get(name + end), sign="+") for end in ("", "_low", "_high"))
+    return f"{mean} ({interval}{low} to {high})" if low else mean
+
+
+def p_value(p: float | None, equals: str = "") -> str:
+    return "" if p is None else "<0.001" if p < 0.001 else f"{equals}{p:.3f}"
+
+
+def span(values: Iterable[float], digits: int = 3) -> str:
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(number(end, digits) for end in (ordered[0], ordered[-1])))
+
+
+def more_patients(rows: Sequence[Row]) -> str:
+    """What would decide these inconclusive verdicts."""
+    counts = [row["more_patients"] for row in rows]
+    if min(counts) >= MOST_MORE_PATIENTS:
+        return f"{MOST_MORE_PATIENTS} or more further patients"
+    if max(counts) >= MOST_MORE_PATIENTS:
+        return f"about {min(counts)} to {MOST_MORE_PATIENTS} or more further patients"
+    return f"about {span(counts, 0)} more patient{'s' * (max(counts) > 1)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Iterable[str], most: int | None = None) -> str:
+    shown = list(dict.fromkeys(names))
+    if most and len(shown) > most + 1:
+        shown[most:] = [f"{len(shown) - most} others"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def series_name(source: str, partner: str, home: str) -> str:
+    if source != home:
+        return "all, pooled" if source else "no source"
+    return f"{source} with {partner}" if partner else source
+
+
+def series_title(source: str, partner: str, home: str) -> str:
+    return "source " * bool(source) + series_name(source, partner, home)
+
+
+def one_line(text: str) -> str:
+    """Without the characters that XML forbids, too."""
+    return " ".join(printable(text).replace("\ufffe", "?").replace("\uffff", "?").split())
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    """No more than `most`, with the first and the last among them."""
+    if len(items) <= most:
+        return list(items)
+    return [items[round(step * (len(items) - 1) / (most - 1))] for step in range(most)]
