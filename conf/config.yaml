@@ -51,6 +51,7 @@ hardware:
   device: auto
   precision: auto
 checkpoint_every_s: 60
+report: true
 
 mlflow:
   enabled: true

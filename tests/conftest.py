@@ -41,8 +41,8 @@ def scanvar(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
 
-    def run(*arguments, out="out", fails=False, mlflow=False):
-        common = [f"out={out}", f"mlflow.enabled={mlflow}"]
+    def run(*arguments, out="out", fails=False, mlflow=False, report=False):
+        common = [f"out={out}", f"mlflow.enabled={mlflow}", f"report={report}"]
         monkeypatch.setattr(sys, "argv", ["scanvar-run", *map(str, arguments), *common])
         status = 0
         try:

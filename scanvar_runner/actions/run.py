@@ -1,11 +1,11 @@
-"""`action=run`: from slides to tables and MLflow."""
+"""`action=run`: from slides to tables, the report and MLflow."""
 
 from collections import Counter
 
 from scanvar_runner.actions import steps
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.files import write_json
-from scanvar_runner.publish.console import errors, say
+from scanvar_runner.publish.console import say
 from scanvar_runner.publish.live import LiveCurves
 from scanvar_runner.publish.ranking import ranking
 from scanvar_runner.publish.results import Results
@@ -54,12 +54,12 @@ def perform(request: Request) -> None:
         steps.show_own_surveys(session, sweep.surveys)
         _show_results(sweep, results, ranking(folder, results))
     _show_work(sweep, runner)
+    undrawn = steps.draw_report(request, folder)
     fault = steps.track(request, folder)
     if study and study.tables:
         say(f"The study's own tables: {folder.root / study.name}")
-    steps.show_where(request, folder, fault)
-    if fault:
-        say(f"Warning: {fault}", "yellow", errors)
+    steps.show_where(request, folder, undrawn, fault)
+    steps.warn(undrawn, fault)
     steps.refuse_on_failures(failures)
 
 

@@ -11,9 +11,10 @@ from scanvar_runner.cohort.scan import Cohort
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import whole_folder
 from scanvar_runner.publish import terminal
-from scanvar_runner.publish.console import say
+from scanvar_runner.publish.console import errors, say
 from scanvar_runner.publish.names import safe_name
 from scanvar_runner.publish.progress import ProgressDisplay
+from scanvar_runner.publish.report.refresh import Report, ReportError
 from scanvar_runner.publish.surveys import show_surveys, survey_tables
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.tracking import Tracker, TrackingError
@@ -141,7 +142,35 @@ def survey(session: Session, surveys: Surveys) -> None:
     refuse_on_failures(failures)
     show_own_surveys(session, surveys)
     files = (str(session.folder.root / f"{name}.csv") for name, rows in surveys.items() if rows)
+    fault = draw_report(session.request, session.folder)
     say(f"\nTables: {', '.join(files)}")
+    _show_report(session.request, session.folder, fault)
+    warn(fault)
+
+
+def draw_report(
+    request: Request, folder: StudyFolder, *, again: bool = False
+) -> ReportError | None:
+    """A fault is returned and not raised, as it costs no result."""
+    try:
+        if request.report:
+            Report(folder).refresh(again=again)
+    except ReportError as error:
+        return error
+    return None
+
+
+def _show_report(request: Request, folder: StudyFolder, fault: ReportError | None) -> None:
+    path = Report(folder).path
+    if request.report and fault is None:
+        say(f"Report: {path}")
+    elif not request.report and path.exists():
+        say(f"{path} was not refreshed, as report=false.", "yellow")
+
+
+def warn(*faults: UserError | None) -> None:
+    for fault in filter(None, faults):
+        say(f"Warning: {fault}", "yellow", errors)
 
 
 def track(request: Request, folder: StudyFolder, *, again: bool = False) -> TrackingError | None:
@@ -153,8 +182,11 @@ def track(request: Request, folder: StudyFolder, *, again: bool = False) -> Trac
     return None
 
 
-def show_where(request: Request, folder: StudyFolder, fault: TrackingError | None) -> None:
+def show_where(
+    request: Request, folder: StudyFolder, undrawn: ReportError | None, fault: TrackingError | None
+) -> None:
     say(f"\nTables: {folder.root / 'summary.csv'}, and others beside it.")
+    _show_report(request, folder, undrawn)
     if request.mlflow.enabled and fault is None:
         say(f"To open MLflow:\n  {Tracker(folder, request.mlflow).how_to_open()}")
 

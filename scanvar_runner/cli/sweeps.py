@@ -72,7 +72,9 @@ def leave_error(hydra: HydraConf, message: str) -> None:
 
 def show_sweep(folder: Path) -> list[str]:
     """Print the experiments that the sweep's jobs worked on, and return the jobs' errors."""
+    from scanvar_runner.publish.console import say
     from scanvar_runner.publish.ranking import ranking
+    from scanvar_runner.publish.report.refresh import Report
     from scanvar_runner.publish.results import gather
     from scanvar_runner.publish.terminal import show_results
     from scanvar_runner.study.folder import StudyFolder
@@ -83,6 +85,8 @@ def show_sweep(folder: Path) -> list[str]:
         study = StudyFolder(Path(out))
         results = gather(study)
         show_results([r for r in results if r.record.name in names], ranking(study, results))
+        if (report := Report(study)).is_current(results):
+            say(f"\nReport: {report.path}")
     # Jobs that share a mistake, or need the same failed task, all say the same.
     failed = {message: job for job, message in map(read_json, sorted(folder.glob("job-*.error")))}
     return [f"Job {job}: {message}" for message, job in failed.items()]

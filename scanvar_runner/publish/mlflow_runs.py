@@ -3,7 +3,7 @@
 import json
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ class MlflowView:
             found.experiment_id if found else self.client.create_experiment(experiment, artifacts)
         )
 
-    def show(self, result: Results) -> None:
+    def show(self, result: Results, figures: Sequence[Path]) -> None:
         record = result.record
         parent = self._parent(record)
         run_id = parent.info.run_id
@@ -51,6 +51,8 @@ class MlflowView:
             # Weights may have been deleted to save space; the scores stand without them.
             if not is_finished and (stored := self.folder.store.load(key)):
                 self._finish(record, children.get(key) or self._child(record, key, run_id), stored)
+        for figure in figures:
+            self.client.log_artifact(run_id, str(figure), "figures")
         if parent.data.tags.get("scanvar.state") == result.state:
             return
         self._log(run_id, _parameters(record), {0: _metrics(result)})

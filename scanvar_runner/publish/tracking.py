@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import read_json, unique, write_json
+from scanvar_runner.publish.report.refresh import Report
 from scanvar_runner.publish.results import gather
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
@@ -79,12 +80,14 @@ class Tracker:
         is_new = self.settings.uri is None and not self.database.exists()
         sent = {} if again or is_new else read_json(marker) or {}
         results = {f"{destination} {r.record.name}": r for r in gather(self.folder)}
-        changed = {n: r for n, r in results.items() if r.has_rows and sent.get(n) != r.state}
+        figures = {name: Report(self.folder).figures(result) for name, result in results.items()}
+        states = {n: digest([r.state, [f.name for f in figures[n]]]) for n, r in results.items()}
+        changed = {n: r for n, r in results.items() if r.has_rows and sent.get(n) != states[n]}
         if changed:
             with self._view() as view:
                 for name, result in changed.items():
-                    view.show(result)
-                    write_json(marker, sent := sent | {name: result.state})
+                    view.show(result, figures[name])
+                    write_json(marker, sent := sent | {name: states[name]})
 
     @contextmanager
     def _view(self) -> Iterator["MlflowView"]:

@@ -163,6 +163,7 @@ class Request:
     statistics: Rules
     hardware: Hardware
     checkpoint_every_s: NonNegative
+    report: bool
     mlflow: Tracking
     # One job of several names its experiments here, and leaves showing them to the launcher.
     shard_note: Path | None = None
