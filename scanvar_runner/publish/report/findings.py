@@ -68,7 +68,8 @@ def _account(result: Results) -> Iterator[str]:
             f"by {wording.change(worst, 'mcc_change', '95% interval ')}."
         )
     if unsure := verdicts.get("inconclusive"):
-        yield f"Deciding what is inconclusive would take {wording.more_patients(unsure)}."
+        more = wording.more_patients(unsure)
+        yield f"If the mean change stayed, deciding what is inconclusive would take {more}."
     if pairs := result.tables["consistency_summary"]:
         yield (
             f"Between its own predictions on two scanners, {_agreement(pairs)}. That is agreement, "
@@ -210,6 +211,8 @@ def _uncertainty(chapter: Chapter) -> Iterator[Paragraph]:
     if not compared:
         return
     text = "Intervals cover the choice of patients, not training noise."
+    if any(len(set(r.record.patients.values())) == len(r.record.patients) for r in compared):
+        text += " Every slide counts as a patient of its own."
     if by_slide := [r for r in compared if r.record.statistics["blocks"] == "slide"]:
         text += (
             f" For {listed(map(chapter.label, by_slide), 3)}, the verdicts' intervals resample "

@@ -45,10 +45,10 @@ def slides(chapter: Chapter, pictures: Pictures, experiments: int) -> Iterator[B
     results = [result for result in chapter.results if result.has_rows]
     if results:
         yield Paragraph(
-            "Solid black: the annotation. Dashed blue: the prediction. Grey: not scanned. Each "
-            "slide is shown once, under the source with which it scores lowest on any scanner, by "
-            "MCC or, where it has no annotation, by agreement. Pictures are the scans before any "
-            "normalisation, each at its own scale, and outlines are simplified."
+            "Solid black: the annotation. Dashed and tinted: the prediction. Grey: not scanned. "
+            "Each slide is shown once, under the source with which it scores lowest on any "
+            "scanner, by MCC or, where it has no annotation, by agreement. Pictures are the scans "
+            "before any normalisation, each at its own scale, and outlines are simplified."
         )
     for result in results:
         yield from _gallery(result, chapter, pictures, _MOST_TILES // experiments)
@@ -169,7 +169,7 @@ def _tile(target: str, scan: _Scan, prediction: str | None, pictures: Pictures) 
         if outline is None and is_due:
             tile.remarks.append(f"{name} no longer stored")
         elif outline and not pictures.outlines[outline].is_whole:
-            tile.remarks.append(f"{name}: largest regions only")
+            tile.remarks.append(f"{name}: small parts left out")
     return tile
 
 

@@ -87,20 +87,21 @@ def _thumbnail(rgb: np.ndarray, side_px: int) -> Thumbnail:
 
 
 def _outline(mask: np.ndarray) -> Outline:
-    """Coarser if that keeps every region; failing that, the largest regions."""
+    """A little coarser if it is long, and then only its largest rings."""
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     scale = GRID / np.array(mask.shape[::-1])
     largest = sorted(contours, key=cv2.contourArea, reverse=True)[:_MOST_CORNERS]
     exact = [np.rint((contour + 0.5) * scale).astype(np.int32) for contour in largest]
-    for tolerance in (2, 4):
+    for tolerance in (2, 4, 8, 16, 32):
         rings = [cv2.approxPolyDP(ring, tolerance, closed=True)[:, 0] for ring in exact]
-        if sum(map(len, rings)) <= _MOST_CORNERS:
+        if sum(map(len, rings if tolerance == 2 else rings[:1])) <= _MOST_CORNERS:
             break
-    parts, corners = [], 0
+    parts: list[str] = []
+    corners = 0
     for ring in rings:
-        if corners >= _MOST_CORNERS:
-            break
         corners += len(ring)
+        if parts and corners > _MOST_CORNERS:
+            break
         steps = " ".join(map(str, np.diff(ring, axis=0).ravel())).replace(" -", "-") or "1 0"
         parts.append(f"M{ring[0, 0]} {ring[0, 1]}l{steps}z")
     return Outline("".join(parts), len(parts) == len(contours))
