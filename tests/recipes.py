@@ -8,7 +8,7 @@ NO_AUGMENTATION = regimes.Augmentation(False, (1, 1), (1, 1), 0)
 
 SUPERVISED = regimes.Supervised(PAPER)
 FINE_TUNING = regimes.FineTuning(PAPER, 3, 3)
-ADVERSARIAL = regimes.Adversarial(PAPER, 0.25, 0.25, 0.25, 0.1)
+ADVERSARIAL = regimes.Adversarial(PAPER, 0.25, 0.25, 0.25, 0.1, 1.0)
 MIXUP = regimes.Mixup(PAPER, (0.95, 1.05), MosaicSettings())
 
 

@@ -6,6 +6,4 @@ defaults:
 name: adabn
 adaptation:
   _target_: scanvar_runner.segmentation.regimes.AdaptiveNorm
-  # The statistics that it replaces are of augmented images, so these must be too.
-  augmentation: ${..training.augmentation}
   passes: 4

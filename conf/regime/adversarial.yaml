@@ -10,3 +10,4 @@ training:
   discriminator_share: 0.25
   ramp_share: 0.25
   discriminator_rate_share: 0.1
+  largest_weight: 1.0

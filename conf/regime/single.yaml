@@ -1,5 +1,6 @@
 # Train on each scanner, and score on all.
 name: single
+standardised: false
 training:
   _target_: scanvar_runner.segmentation.regimes.Supervised
   augmentation:

@@ -30,6 +30,8 @@ def perform(request: Request) -> None:
     errors = sum(problem.is_error for problem in found.problems)
     records.save_cohort(folder, session.data, path, found.scans, is_whole=not errors)
     refresh_tables(folder)
+    if records.experiments(folder):  # which may have become outdated
+        steps.warn(steps.draw_report(request, folder))
     sheets = write_contact_sheets(session.data.without_failed_transfers(folder.store), runner)
 
     show_problems(sorted(found.problems, key=_reading_order))

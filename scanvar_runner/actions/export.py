@@ -1,5 +1,6 @@
 """`action=export`: write a finished experiment's networks as ONNX or `torch.export` files."""
 
+import json
 import shlex
 import tempfile
 from pathlib import Path
@@ -12,6 +13,17 @@ from scanvar_runner.study.ensemble import stored
 from scanvar_runner.study.finished import find_finished
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.settings import Request
+
+# With other folds, "its own" fold would hold slides that it has learnt from.
+_SHARED = (
+    "overview_mpp",
+    "transfer",
+    "frame",
+    "frame_margin_px",
+    "threshold",
+    "folds",
+    "fold_seed",
+)
 
 
 def perform(request: Request) -> None:
@@ -37,8 +49,14 @@ def perform(request: Request) -> None:
         say(str(path))
     declared = [f"method.path={path}", f"method.input_px={budget.input_px}"]
     declared += ["method.scaling=unit", "method.output=logits"]
-    declared += [f"overview_mpp={finished.inputs.overview_mpp:g}", f"fold={member.fold}"]
-    say("\nEach has learnt from the slides of all other folds. To score the last on its own:")
+    settings = finished.record.settings
+    declared += [f"{name}={settings[name]}" for name in _SHARED] + [f"fold={member.fold}"]
+    declared += [
+        f"labels.{name}={json.dumps(groups, ensure_ascii=False)}"
+        for name, groups in settings["labels"].items()
+    ]
+    say("\nEach has learnt from the slides of all other folds. To score the last on its own,")
+    say("with the same cohort and scanner settings:")
     say(f"  scanvar-run method=external {shlex.join(declared)} cohort=...")
     if experiment.normalisation:
         say(f"The files do not include normalisation={experiment.groups.normalisation}.", "yellow")

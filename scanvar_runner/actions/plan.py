@@ -16,7 +16,7 @@ def perform(request: Request) -> None:
     session = steps.open_session(request)
     sweep = plan_sweep(request, session.data.without_failed_transfers(session.folder.store))
     steps.describe_cohort(session.data)
-    steps.describe_budget(sweep)
+    steps.describe_sweep(sweep)
     folder = session.folder
     goals = [*session.data.goals, *sweep.goals]
     missing = upstream(goals, stop=folder.store.has)

@@ -8,12 +8,15 @@ from scanvar_runner.files import write_json
 from scanvar_runner.publish.console import say
 from scanvar_runner.publish.live import LiveCurves
 from scanvar_runner.publish.ranking import ranking
+from scanvar_runner.publish.recommendation import recommend, validation_figures
 from scanvar_runner.publish.results import Results
 from scanvar_runner.publish.tables import refresh_tables
-from scanvar_runner.publish.terminal import show_results
+from scanvar_runner.publish.terminal import show_recommendation, show_results
 from scanvar_runner.publish.tracking import Tracker
 from scanvar_runner.study import records
+from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.learning import Train
+from scanvar_runner.study.normalising import FitCalibration
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.sweep import Sweep, plan_sweep
@@ -25,7 +28,7 @@ def perform(request: Request) -> None:
     folder, data = session.folder, session.data
     sweep = plan_sweep(request, data)
     steps.describe_cohort(data)
-    steps.describe_budget(sweep)
+    steps.describe_sweep(sweep)
     missing = upstream(sweep.goals, stop=folder.store.has)
     _prepare(sweep, missing, request)
 
@@ -53,10 +56,14 @@ def perform(request: Request) -> None:
     if not request.shard_note:
         steps.show_own_surveys(session, sweep.surveys)
         _show_results(sweep, results, ranking(folder, results))
+        if study:
+            by_name = {result.record.name: result for result in results}
+            show_recommendation(list(recommend(list(validation_figures(folder, study, by_name)))))
+    _show_calibrations(sweep, folder)
     _show_work(sweep, runner)
     undrawn = steps.draw_report(request, folder)
     fault = steps.track(request, folder)
-    if study and study.tables:
+    if study and (study.tables or study.validation):
         say(f"The study's own tables: {folder.root / study.name}")
     steps.show_where(request, folder, undrawn, fault)
     steps.warn(undrawn, fault)
@@ -69,9 +76,8 @@ def _prepare(sweep: Sweep, missing: list[Task], request: Request) -> None:
         say("Running on {device}, training in {precision}.".format_map(request.hardware.describe()))
     keys = {task.key for task in missing}
     unfinished = (p.experiment for p in sweep.distinct_plans if any(g.key in keys for g in p.goals))
-    for method in {
-        repr(experiment.method): experiment.method for experiment in unfinished
-    }.values():
+    methods = {repr(experiment.method): experiment.method for experiment in unfinished}
+    for method in methods.values():
         method.try_out()
 
 
@@ -83,6 +89,19 @@ def _show_results(sweep: Sweep, results: list[Results], ranks: list[Row]) -> Non
     for name, result in others.items():
         if result.status == "outdated":
             say(f"{name} ran before the cohort's files changed. Repeat it.", "yellow")
+
+
+def _show_calibrations(sweep: Sweep, folder: StudyFolder) -> None:
+    """The worst, if any had to do without some of its slides."""
+    tasks = (task for task in upstream(sweep.goals) if isinstance(task, FitCalibration))
+    fits = [(r["facts"], task.title) for task in tasks if (r := folder.store.record(task.key))]
+    if short := [fit for fit in fits if fit[0]["unregistered"]]:
+        facts, title = min(short, key=lambda fit: fit[0]["slides"])
+        say(
+            f"{len(short)} calibrations left out slides that could not be registered; {title} "
+            f"rests on {facts['slides']} and lost {facts['unregistered']}.",
+            "yellow",
+        )
 
 
 def _show_work(sweep: Sweep, runner: Runner) -> None:

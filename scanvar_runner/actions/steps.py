@@ -94,14 +94,23 @@ def describe_cohort(data: CohortTasks) -> None:
         say(f"{carried} scans take outlines transferred from another scanner.", "yellow")
     if bare := sum(not scan.truth for scan in data.scans):
         say(f"{bare} scans have no annotation, so only their consistency is judged.", "yellow")
+    judged = {s.scan.scanner for s in data.scans if s.truth or len(data.by_slide[s.scan.slide]) > 1}
+    for scanner in (name for name in cohort.scanners if name not in judged):
+        say(
+            f"Nothing can be said of {scanner}: it has no annotations, and no slide in common with "
+            "another scanner. action=predict can still segment its slides.",
+            "yellow",
+        )
 
 
-def describe_budget(sweep: Sweep) -> None:
+def describe_sweep(sweep: Sweep) -> None:
     experiments = [plan.experiment for plan in sweep.distinct_plans]
     learns = any(experiment.learns for experiment in experiments)
     for budget in dict.fromkeys(experiment.budget for experiment in experiments):
         sizes = f"width {budget.width}, {budget.input_px} px, {budget.epochs} epochs"
         say(f"budget={budget.name}: {sizes if learns else 'nothing is trained'}.")
+    for name, reason in sweep.left_out.items():
+        say(f"Left out {name}: {reason}", "yellow")
 
 
 @contextmanager

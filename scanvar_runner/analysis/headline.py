@@ -12,9 +12,7 @@ def in_domain(scores: list[Row]) -> list[Row]:
 
 
 def cross_scanner(scores: list[Row]) -> list[Row]:
-    """With no single source every scanner counts, as each does among the pairs of one with."""
-    away = [row for row in scores if row["target"] != row["home"]]
-    return scores if away and away[0]["source"] != away[0]["home"] else away
+    return [row for row in scores if row["target"] != row["home"]]
 
 
 def headline(scores: list[Row]) -> dict[str, float]:

@@ -70,11 +70,11 @@ def _change(home: list[Row], away: list[Row], block_of: dict[str, str], rules: R
     before, after = _by_slide(home, "mcc"), _by_slide(away, "mcc")
     change = paired_change(before, after, block_of)
     if change is None:
-        return {"note": "no verdict: none of these slides was scored in-domain"}
+        return {"note": "no verdict: not scored in-domain; add that scanner to target="}
     paired = [row for row in home if row["slide"] in after]
     low, high = change.interval or (None, None)
     row: Row = {"mcc_change": change.mean, "mcc_change_low": low, "mcc_change_high": high}
-    row["paired_slides"] = len(paired)
+    row |= {"paired_slides": len(paired), "margin": rules.margin}
     if low is None or high is None or len({r["patient"] for r in paired}) < rules.fewest_patients:
         return row | {"note": f"no verdict: fewer than {rules.fewest_patients} patients"}
     if fmean(r["mcc"] for r in paired) < rules.lowest_in_domain_mcc:

@@ -1,5 +1,6 @@
 """The `scanvar-run` entry point."""
 
+import atexit
 import errno
 import os
 import signal
@@ -58,6 +59,10 @@ def job(config: DictConfig) -> None:
     except Exception as error:  # Hydra would report only the first job that failed
         if is_shard:
             sweeps.leave_error(settings, _explained(error))
+            if "submitit_folder" in settings.launcher:
+                # So that SLURM sees a failure, but only once submitit has told the launcher.
+                print(f"Error: {_explained(error)}", file=sys.stderr, flush=True)
+                atexit.register(os._exit, 1)
         else:
             _exit(f"Error: {_explained(error)}")
 

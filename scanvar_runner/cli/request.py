@@ -20,6 +20,11 @@ _GROUPS = ("method", "regime", "normalisation", "probe")
 
 def build_request(config: DictConfig, overrides: list[str]) -> Request:
     values = _plain(config)
+    if values["action"] == "report" and any(o.startswith("statistics.") for o in overrides):
+        raise UserError(
+            "action=report keeps each experiment's own statistics settings. To change them, "
+            "repeat the experiment's command with the new ones; nothing is trained again."
+        )
     study = _study(values.pop("study", None), values.pop("study_file"))
     if study is None:
         experiments = {"only": _experiment(values)}
@@ -60,8 +65,13 @@ def _experiment(values: dict[str, Any]) -> Experiment:
     """Takes the experiment's own settings out of `values`."""
     groups = Groups(**{group: values[group].pop("name") for group in _GROUPS})
     del values["probe"]
-    own = {key: values.pop(key) for key in Experiment.__annotations__ if key != "groups"}
+    own = {
+        key: values.pop(key)
+        for key in Experiment.__annotations__
+        if key not in ("groups", "precision")
+    }
     own["budget"] = _budget(own["budget"], is_demo=values["cohort"] == "demo")
+    own["precision"] = values["hardware"]["precision"]
     built = {key: _built(value, key) for key, value in own.items()}
     return _checked(Experiment, built | {"groups": groups})
 

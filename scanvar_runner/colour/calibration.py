@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from scanvar_runner.colour.density import from_density, to_density
-from scanvar_runner.colour.picture import Picture
+from scanvar_runner.colour.picture import P, Picture
 from scanvar_runner.colour.pixels import recoloured
 from scanvar_runner.colour.tissue import NOISE_DENSITY, tissue_mask
 
@@ -63,7 +63,7 @@ def fit_map(colours: np.ndarray, tone_curve: bool) -> dict[str, np.ndarray]:
     return {"map": plain + change, "knee": knee, "glass": own_glass, "shortfall": shortfall}
 
 
-def calibrated(picture: Picture, fitted: Mapping[str, np.ndarray]) -> Picture:
+def calibrated(picture: P, fitted: Mapping[str, np.ndarray]) -> P:
     matrix, knee, glass, shortfall = (
         fitted[name].astype(np.float32) for name in ("map", "knee", "glass", "shortfall")
     )

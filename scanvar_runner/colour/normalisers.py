@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from scanvar_runner.colour.picture import P, Picture
 from scanvar_runner.errors import UserError
 from scanvar_runner.options import Choice, Count, NonNegative, Positive, Share, options
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from scanvar_runner.colour.picture import Picture
     from scanvar_runner.colour.pixels import ColourMap, Sample
 
 Statistics = Mapping[str, "np.ndarray"]
@@ -31,7 +31,7 @@ class Normaliser(Choice, ABC):
     paired: ClassVar[bool] = False  # whether it is fitted to slides that both scanners have
 
     @abstractmethod
-    def apply(self, picture: "Picture", reference: Statistics) -> "Picture | None":
+    def apply(self, picture: P, reference: Statistics) -> P | None:
         """A recoloured copy, of the same class; None if there is too little stain to fit."""
 
 
@@ -45,7 +45,7 @@ class Calibration(Normaliser):
     most_slides: Count
     sample_px: Annotated[Count, Field(ge=100)]
 
-    def apply(self, picture: "Picture", reference: Statistics) -> "Picture":
+    def apply(self, picture: P, reference: Statistics) -> P:
         from scanvar_runner.colour.calibration import calibrated
 
         return calibrated(picture, reference)
@@ -61,7 +61,7 @@ class MosaicNormaliser(Normaliser):
     sample_px: Annotated[Count, Field(ge=1000)] = 50_000
     faintest_share: Share = 0.15  # for pixels=tissue
 
-    def reference(self, mosaic: "Picture") -> dict[str, "np.ndarray"]:
+    def reference(self, mosaic: Picture) -> dict[str, "np.ndarray"]:
         """What `apply` needs to know of the source scanner."""
         statistics = self.statistics(mosaic)
         if statistics is None:
@@ -72,7 +72,7 @@ class MosaicNormaliser(Normaliser):
             )
         return statistics
 
-    def apply(self, picture: "Picture", reference: Statistics) -> "Picture | None":
+    def apply(self, picture: P, reference: Statistics) -> P | None:
         from scanvar_runner.colour.pixels import recoloured
 
         own = self.statistics(picture)
@@ -80,7 +80,7 @@ class MosaicNormaliser(Normaliser):
             return None
         return recoloured(picture, self._colour_map(own, reference))
 
-    def statistics(self, picture: "Picture") -> dict[str, "np.ndarray"] | None:
+    def statistics(self, picture: Picture) -> dict[str, "np.ndarray"] | None:
         """This method's description of the picture's colours; None if it cannot be fitted."""
         from scanvar_runner.colour.pixels import scanned_sample, tissue_sample
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scanvar_runner.colour.density import WHITE, to_density
-from scanvar_runner.colour.picture import Picture
+from scanvar_runner.colour.picture import P, Picture
 from scanvar_runner.colour.tissue import tissue_mask
 
 ColourMap = Callable[[np.ndarray], np.ndarray]  # from (n, 3) uint8 to (n, 3) uint8
@@ -61,7 +61,7 @@ def _spread(picture: Picture, where: np.ndarray, most_px: int) -> np.ndarray:
     return picture.rgb.reshape(-1, 3).take(places, axis=0)
 
 
-def recoloured(picture: Picture, colour_map: ColourMap) -> Picture:
+def recoloured(picture: P, colour_map: ColourMap) -> P:
     """A copy with every colour mapped, that of the glass too."""
     before = picture.rgb.reshape(-1, 3)
     after = np.empty(before.shape, np.uint8)

@@ -21,7 +21,7 @@ _NAMES = {
     "summary": f"""{_GROUPS} source partner target n patients folds mcc_mean mcc_sd dice_mean
         dice_sd hd_um_mean hd_um_sd hd95_um_mean hd95_um_sd missed_slides unnormalised_slides
         transferred_slides true_nodes pred_nodes found_nodes false_nodes in_domain paired_slides
-        mcc_change mcc_change_low mcc_change_high verdict more_patients note {_CONTEXT}""",
+        mcc_change mcc_change_low mcc_change_high margin verdict more_patients note {_CONTEXT}""",
     "tests": f"""{_GROUPS} source partner metric test n statistic p blocks slides_left_out note
         {_CONTEXT}""",
     "posthoc": f"{_GROUPS} source partner metric scanner_a scanner_b p test n {_CONTEXT}",
@@ -44,10 +44,10 @@ _NAMES = {
     "similarity_summary": f"scanner_a scanner_b n failed {_spreads('ms_ssim')} {_SURVEY}",
     "predictions": f"slide scanner nodes area_mm2 unnormalised files {_PREDICTED}",
     "nodes": f"slide scanner node area_mm2 {_PREDICTED}",
-    "validation": f"""{_GROUPS} needs measure validation_cross_scanner validation_in_domain
-        validation_pairs test_cross_scanner {_CONTEXT}""",
-    "recommendation": """has experiment measure validation_cross_scanner test_cross_scanner note
-        budget data status""",
+    "validation": f"""name {_GROUPS} needs measure targets validation_cross_scanner
+        validation_in_domain validation_scores test_cross_scanner {_CONTEXT}""",
+    "recommendation": """has name experiment measure targets validation_cross_scanner
+        test_cross_scanner note budget data status""",
     "study_summary": f"""{_GROUPS} source partner target n {_spreads("mcc hd_um")} missed_slides
         test p source_choice {_CONTEXT}""",
     "study_posthoc": f"{_GROUPS} source partner metric scanner_a scanner_b p test n {_CONTEXT}",

@@ -24,6 +24,7 @@ from scanvar_runner.study.task import Result
 
 Curves = list[dict[str, float]]
 
+_KIND = {"mlflow.experimentKind": "custom_model_development"}  # so the UI opens on the runs
 _PARENT = "mlflow.parentRunId"
 _LONGEST_VALUE = 6000
 
@@ -38,7 +39,9 @@ class MlflowView:
         if found and found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
         self.experiment_id = (
-            found.experiment_id if found else self.client.create_experiment(experiment, artifacts)
+            found.experiment_id
+            if found
+            else self.client.create_experiment(experiment, artifacts, _KIND)
         )
 
     def show(self, result: Results, figures: Sequence[Path]) -> None:
@@ -98,7 +101,10 @@ class MlflowView:
 
     def _child(self, record: ExperimentRecord, key: str, parent_id: str) -> Run:
         tags = {_PARENT: parent_id, "scanvar.weights": key}
-        return self._create(record, record.trainings[key]["title"], tags)
+        # Its true start, which also keeps parents at the top of the UI's first page.
+        entry = self.folder.store.record(key)
+        start_ms = round(1000 * (entry["finished_at"] - entry["seconds"])) if entry else None
+        return self._create(record, record.trainings[key]["title"], tags, start_ms)
 
     def _finish(self, record: ExperimentRecord, run: Run, stored: Result) -> None:
         facts = record.trainings[run.data.tags["scanvar.weights"]] | stored.facts
@@ -109,7 +115,9 @@ class MlflowView:
             about = {name: str(value) for name, value in record_labels(record).items()}
             safetensors.numpy.save_file(dict(stored.arrays), weights, about)
             self.client.log_artifact(run.info.run_id, str(weights))
-        self.client.set_terminated(run.info.run_id)
+        entry = self.folder.store.record(run.data.tags["scanvar.weights"])
+        end_ms = round(1000 * entry["finished_at"]) if entry else None
+        self.client.set_terminated(run.info.run_id, end_time=end_ms)
 
     def _extend(self, run: Run, parameters: Mapping[str, Any], curves: Curves) -> None:
         """Add the epochs that the run lacks."""
@@ -118,10 +126,12 @@ class MlflowView:
         sent = {metric.step for metric in history}
         self._log(run_id, parameters, {n: p for n, p in enumerate(curves) if n not in sent})
 
-    def _create(self, record: ExperimentRecord, name: str, tags: dict[str, str]) -> Run:
+    def _create(
+        self, record: ExperimentRecord, name: str, tags: dict[str, str], start_ms: int | None = None
+    ) -> Run:
         shared = {label: record_labels(record)[label] for label in ("budget", "data")}
         name += " (synthetic)" if record.synthetic else ""
-        return self.client.create_run(self.experiment_id, tags=tags | shared, run_name=name)
+        return self.client.create_run(self.experiment_id, start_ms, tags | shared, name)
 
     def _log(
         self, run_id: str, parameters: Mapping[str, Any], steps: Mapping[int, Mapping[str, float]]

@@ -9,7 +9,7 @@ from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
 
 _MITIGATIONS = ("regime", "normalisation", "probe")
-_DATA = ("cohort", "overview_mpp", "scanner", "labels", "transfer", "folds", "fold_seed")
+_DATA = ("cohort", "overview_mpp", "scanner", "labels", "transfer", "folds", "fold_seed", "budget")
 
 
 def ranking(folder: StudyFolder, results: Sequence[Results]) -> list[Row]:
@@ -22,8 +22,9 @@ def ranking(folder: StudyFolder, results: Sequence[Results]) -> list[Row]:
             [
                 Entrant(
                     name=name,
-                    league=_league(result),
-                    repeat_of=digest([result.record.settings | {"seed": 0}, _league(result)]),
+                    data=_data(result),
+                    repeat_of=digest(result.record.settings | {"seed": 0}),
+                    lowest_in_domain_mcc=result.record.statistics["lowest_in_domain_mcc"],
                     baseline=_baseline(result, list(by_name.values())),
                     scores=result.tables["scores"],
                     consistency=result.tables["consistency"],
@@ -38,13 +39,8 @@ def ranking(folder: StudyFolder, results: Sequence[Results]) -> list[Row]:
     return [about[row["experiment"]] | row for row in rows]
 
 
-def _league(result: Results) -> str:
-    """Experiments that scored the same slides on the same scanners, at one budget."""
-    settings = result.record.settings
-    rows = result.tables["scores"] + result.tables["consistency"]
-    scored = sorted({(row["target"], row["slide"]) for row in rows})
-    data = [settings[name] for name in _DATA]
-    return digest([data, settings["budget"], result.record.cohort_content, scored])[:8]
+def _data(result: Results) -> str:
+    return digest([result.record.cohort_content, [result.record.settings[name] for name in _DATA]])
 
 
 def _baseline(result: Results, candidates: list[Results]) -> str | None:

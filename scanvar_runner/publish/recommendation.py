@@ -1,10 +1,10 @@
 """Which mitigation to use. It is chosen on validation slides, and then reported on test slides."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from statistics import fmean
 
-from scanvar_runner.analysis.headline import consistency_headline, cross_scanner, headline
-from scanvar_runner.analysis.rows import Row
+from scanvar_runner.analysis.headline import cross_scanner, headline
+from scanvar_runner.analysis.rows import Row, grouped
 from scanvar_runner.publish.results import Results
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.records import StudyRecord
@@ -12,84 +12,80 @@ from scanvar_runner.study.records import StudyRecord
 # A lab that has one of these has the earlier ones too.
 _MEANS = ("nothing", "images", "paired scans", "labels")
 _WORTHWHILE = 0.005  # what a method must gain to be preferred to one that needs less
-_PLACE = ("source", "target", "home", "fold")
-_MEASURES = {"mcc": "MCC", "dice": "consistency (Dice)"}
+_TOLERATED_LOSS = 0.05  # of in-domain MCC, where consistency is all that we can judge by
+_MEASURES = {"scores": ("mcc", "MCC"), "consistency": ("dice", "consistency (Dice)")}
 
 
 def validation_figures(
     folder: StudyFolder, study: StudyRecord, results: Mapping[str, Results]
-) -> list[Row]:
-    """Each experiment over the pairs and slides that all of them have: by MCC if there are any."""
-    names = [name for name in study.validation if name in results]
-    for table, metric in ("validation_scores", "mcc"), ("validation_consistency", "dice"):
-        found = {name: _rows(folder, study.validation[name], table) for name in names}
-        away = {name: cross_scanner(rows) for name, rows in found.items() if cross_scanner(rows)}
-        if not away:
-            continue
-        shared = set.intersection(*({_scan(row) for row in rows} for rows in away.values()))
-        figures = []
+) -> Iterator[Row]:
+    """Over the scans that all experiments have: by MCC, and on other scanners by consistency."""
+    cells = {name: own for name, own in study.validation.items() if name in results}
+    scores = {name: _rows(folder, own, "scores") for name, own in cells.items()}
+    judged: set[str] = set()
+    for table, (metric, measure) in _MEASURES.items():
+        found = (
+            scores if table == "scores" else {n: _rows(folder, c, table) for n, c in cells.items()}
+        )
+        away = {
+            name: [row for row in cross_scanner(rows) if row["target"] not in judged]
+            for name, rows in found.items()
+        }
+        scans = [set(map(_scan, rows)) for rows in away.values() if rows]
+        shared = set.intersection(*scans) if scans else set()
+        pairs = {scan[:2] for scan in shared}
+        targets = sorted({target for _, target in pairs})
+        judged |= set(targets)
         for name, rows in away.items():
-            result = results[name]
-            # Finding nothing on either scanner must not win.
-            values = [row.get(metric) or 0 for row in rows if _scan(row) in shared]
-            at_home = headline(_rows(folder, study.validation[name], "validation_scores"))
-            tested = headline(result.tables["scores"]) | consistency_headline(
-                result.tables["consistency"]
-            )
-            figures.append(
-                result.labels
-                | {"needs": result.record.needs, "measure": _MEASURES[metric]}
-                | {
-                    "validation_cross_scanner": fmean(values or [0]),
-                    "validation_pairs": len(values),
+            if chosen_on := [row for row in rows if _scan(row) in shared]:
+                tested = [r for r in results[name].tables[table] if _scan(r)[:2] in pairs]
+                yield results[name].labels | {
+                    "name": study.names[name],
+                    "needs": results[name].record.needs,
+                    "measure": measure,
+                    "targets": ", ".join(targets),
+                    "validation_cross_scanner": _mean(chosen_on, metric),
+                    "validation_in_domain": headline(scores[name]).get("mcc_in_domain"),
+                    "validation_scores": len(chosen_on),
+                    "test_cross_scanner": _mean(tested, metric),
                 }
-                | {"validation_in_domain": at_home.get("mcc_in_domain")}
-                | {
-                    "test_cross_scanner": tested.get(
-                        "mcc_cross_scanner" if metric == "mcc" else "consistency_dice"
-                    )
-                }
-            )
-        return figures if shared else []
-    return []
 
 
-def recommend(figures: list[Row]) -> list[Row]:
-    rows: list[Row] = []
-    best: Row | None = None
-    # A method can agree with itself by being equally wrong everywhere.
-    at_home = [row["validation_in_domain"] or 0 for row in figures]
-    sound = [
-        row
-        for row, own in zip(figures, at_home, strict=True)
-        if row["measure"] == "MCC" or own >= max(at_home) - 0.05
-    ]
-    for means in _MEANS:
-        if not (own := [row for row in sound if row["needs"] == means]):
-            continue
-        rival = max(own, key=lambda row: row["validation_cross_scanner"])
-        if (
-            best is None
-            or rival["validation_cross_scanner"] > best["validation_cross_scanner"] + _WORTHWHILE
-        ):
-            best, note = rival, "best on validation slides"
-        else:
-            note = f"nothing that needs {means} gained more than {_WORTHWHILE} on validation slides"
-        rows.append(best | {"has": means, "note": note})
-    return rows
+def recommend(figures: list[Row]) -> Iterator[Row]:
+    for (measure,), rivals in grouped(figures, "measure").items():
+        if measure != "MCC":  # a method can agree with itself by being wrong everywhere
+            floor = max(row["validation_in_domain"] or 0 for row in rivals) - _TOLERATED_LOSS
+            rivals = [row for row in rivals if (row["validation_in_domain"] or 0) >= floor]
+        best: Row | None = None
+        for means in _MEANS:
+            if own := [row for row in rivals if row["needs"] == means]:
+                rival = max(own, key=_validation)
+                note = f"needing {means} gains at most {_WORTHWHILE} on validation slides"
+                if best is None or _validation(rival) > _validation(best) + _WORTHWHILE:
+                    best, note = rival, "best on validation slides"
+                yield best | {"has": means, "note": note}
+
+
+def _validation(row: Row) -> float:
+    return row["validation_cross_scanner"]
+
+
+def _mean(rows: list[Row], metric: str) -> float | None:
+    """Two empty predictions count as 0, or finding nothing would win."""
+    values = [row[metric] or 0 for row in rows if metric in row]
+    return fmean(values) if values else None
 
 
 def _rows(folder: StudyFolder, cells: list[Row], table: str) -> list[Row]:
-    stored = (
-        (c, folder.store.record(c["result"])) for c in cells if c["table"] == table and c["result"]
-    )
+    wanted = (cell for cell in cells if cell["table"] == f"validation_{table}" and cell["result"])
     return [
-        {name: cell[name] for name in _PLACE} | row
-        for cell, entry in stored
-        for row in (entry["facts"]["rows"] if entry else ())
+        {name: cell[name] for name in ("source", "target", "home", "fold")} | row
+        for cell in wanted
+        if (entry := folder.store.record(cell["result"]))
+        for row in entry["facts"]["rows"]
         if row.get("registered", True)
     ]
 
 
-def _scan(row: Row) -> tuple[object, ...]:
+def _scan(row: Row) -> tuple[str, str, int, str]:
     return row["home"], row["target"], row["fold"], row["slide"]

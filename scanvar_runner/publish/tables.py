@@ -64,8 +64,8 @@ def all_tables(folder: StudyFolder, results: Sequence[Results]) -> Iterator[Tabl
             columns = COLUMNS[f"study_{wanted['of']}"]
             yield Table(f"{study.name}/{name}", columns, study_table(wanted, by_name))
         if study.validation:
-            figures = validation_figures(folder, study, by_name)
-            for name, rows in ("validation", figures), ("recommendation", recommend(figures)):
+            figures = list(validation_figures(folder, study, by_name))
+            for name, rows in ("validation", figures), ("recommendation", [*recommend(figures)]):
                 yield Table(f"{study.name}/{name}", COLUMNS[name], rows)
 
 

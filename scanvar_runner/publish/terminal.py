@@ -62,6 +62,8 @@ def _show_experiment(result: Results) -> None:
 
 def _show_ranking(rows: Sequence[Row]) -> None:
     for league in grouped(rows, "league").values():
+        if len(league) == 1:
+            continue
         say("\nRanking by mean MCC, with what each needs from a new scanner", "bold")
         shown = [key for key in _RANKED if any(key in row for row in league)]
         show_table(
@@ -70,6 +72,16 @@ def _show_ranking(rows: Sequence[Row]) -> None:
                 [row["experiment"], row["needs"], *(_figure(row.get(key)) for key in shown)]
                 for row in league
             ),
+        )
+
+
+def show_recommendation(rows: Sequence[Row]) -> None:
+    for (measure, targets), own in grouped(rows, "measure", "targets").items():
+        say(f"\nRecommended for {targets}, by cross-scanner {measure} on validation slides", "bold")
+        figures = ("validation_cross_scanner", "test_cross_scanner")
+        show_table(
+            ["if you have", "use", "validation", "test"],
+            ([row["has"], row["name"], *(_figure(row[name]) for name in figures)] for row in own),
         )
 
 

@@ -7,15 +7,13 @@ import torch
 from torch import nn
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.augmentation import Augmenter
 from scanvar_runner.segmentation.inference import network_input, weights_of
 from scanvar_runner.segmentation.job import Job, Trained
 from scanvar_runner.segmentation.letterbox import square_image
-from scanvar_runner.segmentation.regimes import Augmentation
 
 
 @torch.no_grad()
-def adapt_statistics(job: Job, augmentation: Augmentation) -> Trained:
+def adapt_statistics(job: Job) -> Trained:
     device = job.hardware.torch_device()
     network = job.network.to(device).eval()
     norms = [m for m in network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)]
@@ -28,11 +26,10 @@ def adapt_statistics(job: Job, augmentation: Augmentation) -> Trained:
     squares = [square_image(frame, job.input_px) for frame in job.unlabelled[0]]
     images = torch.from_numpy(np.stack(squares)).to(device)
     generator = torch.Generator(device).manual_seed(job.seed)
-    augmenter = Augmenter(augmentation, generator).to(device)
     steps = math.ceil(len(images) / job.schedule.batch_size)
     for _ in range(job.schedule.epochs):
         order = torch.randperm(len(images), generator=generator, device=device)
         for chosen in order.tensor_split(steps):
             job.on_step()
-            network(network_input(augmenter.recolour(augmenter.flip(images[chosen])[0].float())))
+            network(network_input(images[chosen]))
     return Trained(weights_of(network.state_dict()), [], best_epoch=0, resumed_at_epoch=0)

@@ -54,7 +54,8 @@ class AdversarialSegmenter(Segmenter):
     @property
     def reversal_weight(self) -> float:
         ramp_epochs = self.recipe.ramp_share * self.job.schedule.epochs
-        return min(max((self.epoch - self.starts[1]) / ramp_epochs, 0.0), 1.0)
+        risen = min(max((self.epoch - self.starts[1]) / ramp_epochs, 0.0), 1.0)
+        return self.recipe.largest_weight * risen
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         own = {"params": list(self.discriminator.parameters()), "lr": self._rates()[1]}
@@ -64,8 +65,7 @@ class AdversarialSegmenter(Segmenter):
         super().on_train_epoch_start()
         if self.phase is Phase.DISCRIMINATOR:
             self.network.eval()
-        if self.epoch == self.starts[1]:
-            # A plateau in the first phase must not leave the network unable to answer.
+        if self.epoch in self.starts:  # a plateau in the first phase must not slow the others
             for group, rate in zip(self.adam.param_groups, self._rates(), strict=True):
                 group["lr"] = rate
             self.restart_plateau()
@@ -90,7 +90,10 @@ class AdversarialSegmenter(Segmenter):
         return loss + self._scanner_loss(features)
 
     def judge(self, validation_loss: float) -> None:
-        if self.phase is not Phase.DISCRIMINATOR:
+        """Not during the ramp, or the best epoch could be one with hardly any adversary."""
+        is_last = self.epoch + 1 == self.job.schedule.epochs
+        is_risen = self.reversal_weight == self.recipe.largest_weight
+        if self.phase is Phase.NETWORK or is_risen or is_last:
             super().judge(validation_loss)
 
     def _draw_others(self, each: int) -> Tensor:

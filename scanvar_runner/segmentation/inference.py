@@ -1,6 +1,7 @@
 """Applying a trained network. Always in float32, whatever it was trained in."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -33,5 +34,12 @@ def probabilities(network: nn.Module, frame: Frame, input_px: int) -> np.ndarray
     One image at a time, so that no slide's result can depend on which others share its batch.
     """
     image = torch.from_numpy(square_image(frame, input_px)).to(next(network.parameters()).device)
-    square = network(network_input(image[None]))[0, 0].sigmoid()
+    # Left to itself, cuDNN rounds to TF32, and an export would not score quite the same.
+    exact = (
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+        if image.is_cuda
+        else nullcontext()
+    )
+    with exact:
+        square = network(network_input(image[None]))[0, 0].sigmoid()
     return unboxed(square.cpu().numpy(), frame.scanned.shape)

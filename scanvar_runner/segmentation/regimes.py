@@ -111,6 +111,7 @@ class Adversarial(Recipe):
     discriminator_share: Share
     ramp_share: Share
     discriminator_rate_share: Positive
+    largest_weight: Positive  # of the reversed gradient
 
     def phase_starts(self, epochs: int) -> tuple[int, int]:
         """The first epoch of the discriminator alone, and of both together."""
@@ -149,27 +150,11 @@ class Mixup(Recipe):
 
 
 @options
-class Robust(Recipe):
-    cost: ClassVar = 1.1
-    augmentation: Augmentation
-    density_mixing: NonNegative
-    sharpness: NonNegative
-    dice_weight: NonNegative
-
-    def fit(self, job: "Job") -> "Trained":
-        from scanvar_runner.segmentation.robust import RobustSegmenter
-        from scanvar_runner.segmentation.training import train
-
-        return train(RobustSegmenter(job, self))
-
-
-@options
 class AdaptiveNorm(Recipe):
     labelled: ClassVar = False
     unlabelled: ClassVar = "partner"
     cost: ClassVar = 0.4
-    augmentation: Augmentation
-    passes: Count
+    passes: Count  # over the partner's scans, in other batches each time
 
     def schedule(self, budget: Budget) -> Schedule:
         return Schedule(self.passes, 0, budget.batch_size, 0, 0)
@@ -177,7 +162,7 @@ class AdaptiveNorm(Recipe):
     def fit(self, job: "Job") -> "Trained":
         from scanvar_runner.segmentation.adabn import adapt_statistics
 
-        return adapt_statistics(job, self.augmentation)
+        return adapt_statistics(job)
 
 
 @options

@@ -1,7 +1,5 @@
 """Predicting with all of an experiment's folds at once, which scoring never does."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from scanvar_runner.cohort.frame import Frame
@@ -52,8 +50,7 @@ class Ensemble:
     def _normalised(self, frame: Frame, member: Member) -> Frame | None:
         if self._experiment.normalisation is None or member not in self._references:
             return frame
-        picture = self._experiment.normalisation.apply(frame, self._references[member])
-        return None if picture is None else replace(frame, rgb=picture.rgb, glass=picture.glass)
+        return self._experiment.normalisation.apply(frame, self._references[member])
 
     def _chances(self, frame: Frame, member: Member) -> np.ndarray:
         if isinstance(self._experiment.method, Untrained):

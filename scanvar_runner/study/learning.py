@@ -28,6 +28,7 @@ class Train(Task):
     margin_px: int | None
     recipe: Recipe
     schedule: Schedule
+    precision: str
     seed: int
     train: tuple[Truth, ...]
     validation: tuple[Truth, ...]

@@ -1,7 +1,7 @@
 """The task that fits a normaliser to a source scanner."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -108,9 +108,4 @@ def normalising(
     if reference is None:
         return lambda frame: frame
     fitted = work.load(reference).arrays
-
-    def normalise(frame: "Frame") -> "Frame | None":
-        picture = reference.normaliser.apply(frame, fitted)
-        return None if picture is None else replace(frame, rgb=picture.rgb, glass=picture.glass)
-
-    return normalise
+    return lambda frame: reference.normaliser.apply(frame, fitted)

@@ -102,6 +102,7 @@ class Pipelines:
             margin_px=experiment.margin_px,
             recipe=recipe,
             schedule=recipe.schedule(budget),
+            precision=experiment.precision,
             seed=experiment.seed,
             train=train,
             validation=validation,

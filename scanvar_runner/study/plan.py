@@ -96,6 +96,8 @@ class _Planner:
             judges = self.splits.validation(pairing.home, pairing.target, fold)
             wanted["validation_scores"] = [scan for scan in judges if scan.truth]
             wanted["validation_consistency"] = self._to_compare(judges, pairing)
+        if selected and held_out and self.experiment.needs == "paired scans":
+            self.pipelines.of(pairing, fold)  # says so if there are none, cells or no cells
         for table, scans in wanted.items():
             if not scans:
                 continue

@@ -55,6 +55,7 @@ class SurveyRecord:
 @dataclass(frozen=True)
 class StudyRecord:
     name: str
+    names: dict[str, str]  # the study's own, by the experiments' full ones
     tables: dict[str, Row]  # a `StudyTable` each, with its experiments by their full names
     validation: dict[str, list[Row]]  # by experiment, the cells on which a recommendation rests
 
@@ -105,7 +106,8 @@ def save_study(folder: StudyFolder, study: Study, plans: Mapping[str, Plan]) -> 
         for plan in plans.values()
         if study.recommend
     }
-    record = StudyRecord(f"study-{study.name}-{budget}-{digest(names)[:8]}", tables, validation)
+    name = f"study-{study.name}-{budget}-{digest(names)[:8]}"
+    record = StudyRecord(name, {full: short for short, full in names.items()}, tables, validation)
     write_json(folder.root / "studies" / f"{record.name}.json", vars(record))
     return record
 

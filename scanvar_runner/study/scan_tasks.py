@@ -72,7 +72,10 @@ class CohortTasks:
         """Changes whenever the cohort's data do, and with no setting."""
         rows = [
             [*s.overview.name, s.scan.patient, s.overview.image, str(s.scan.mpp)]
-            + [f"{mask.file} {mask.annotation_mpp}" for mask in s.readings[:1]]
+            + [
+                f"{m.file} {m.annotation_mpp} {m.reading.annotator} {m.is_prediction}"
+                for m in s.masks
+            ]
             for s in self.scans
         ]
         return digest(sorted(rows))

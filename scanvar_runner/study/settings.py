@@ -56,6 +56,7 @@ class Experiment:
     consistency: Literal["unannotated", "all"]
     folds: Annotated[Count, Field(ge=2, le=1000)]
     validation_share: Share
+    precision: str  # as asked for: `auto` is one setting, whatever the hardware makes of it
     seed: Seed
     fold_seed: Seed
 

@@ -86,8 +86,14 @@ class Splits:
                 )
 
     def _judges(self, scans: Iterable[Truth | ScanTasks], fold: int) -> set[str]:
+        """The same patients on every scanner, unless this one has none of them, or no others."""
         share, seed = self._experiment.validation_share, self._experiment.fold_seed
-        return validation_patients((scan.scan.patient for scan in scans), share, fold, seed)
+        own = {scan.scan.patient for scan in scans}
+        annotated = (
+            s.scan.patient for s in self._training(self.scanners.annotated, fold) if s.truth
+        )
+        common = validation_patients(annotated, share, fold, seed) & own
+        return common if common and common != own else validation_patients(own, share, fold, seed)
 
     def _training(self, scanners: Iterable[str], fold: int) -> list[ScanTasks]:
         scans = (scan for scanner in scanners for scan in self._by_scanner[scanner])

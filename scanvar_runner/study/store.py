@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+import time
 import zlib
 from contextlib import suppress
 from functools import cache
@@ -66,6 +67,7 @@ class Store:
                 "settings": task.settings,
                 "facts": result.facts,
                 "device": result.facts.get("device", "cpu"),
+                "finished_at": round(time.time(), 3),
                 "seconds": round(seconds, 3),
                 "file": file,
                 "bytes": len(content),

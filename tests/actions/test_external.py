@@ -9,7 +9,13 @@ from torch import nn
 @pytest.mark.parametrize("suffix", ["onnx", "pt2"])
 def test_an_exported_network_scores_the_same(scanvar, demo, suffix):
     own = scanvar(
-        f"cohort={demo}", *BRIEF, "budget.epochs=15", "fold=1", "source=C", "normalisation=reinhard"
+        f"cohort={demo}",
+        *BRIEF,
+        "budget.epochs=15",
+        "fold=1",
+        "fold_seed=3",
+        "source=C",
+        "normalisation=reinhard",
     ).table("scores")
     exported = scanvar("action=export", "experiment=unet", f"export_format={suffix}")
     (command,) = (line for line in exported.text.splitlines() if "method=external" in line)

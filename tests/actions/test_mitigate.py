@@ -52,6 +52,10 @@ def test_calibration_without_paired_scans_names_the_alternatives(scanvar, demo, 
     cohort = copy_cohort(demo, tmp_path / "c", unpaired)
     text = scanvar(f"cohort={cohort}", "method=hct", "normalisation=calibrate", fails=True).text
     assert "regime=adabn, regime=robust" in text
+    cohort = copy_cohort(demo, tmp_path / "d", lambda row: only_c_annotated(unpaired(row)))
+    text = scanvar(f"cohort={cohort}", "method=hct", "normalisation=calibrate", fails=True).text
+    assert "regime=adabn, regime=robust" in text
+    assert "Nothing can be said of D" in scanvar(f"cohort={cohort}", "method=hct").text
 
 
 def test_the_choice_follows_validation_and_prefers_what_needs_less():

@@ -18,7 +18,9 @@ def entrant(name, home, away, noise, sources="AB", baseline="plain", repeat_of=N
         for target in "AB"
         for n in range(12)
     ]
-    return Entrant(name, "", repeat_of or name, None if name == "plain" else baseline, scores, [])
+    return Entrant(
+        name, "", repeat_of or name, None if name == "plain" else baseline, 0.5, scores, []
+    )
 
 
 def test_regimes_are_ranked_and_compared_with_their_baseline():
@@ -39,6 +41,40 @@ def test_regimes_are_ranked_and_compared_with_their_baseline():
     assert level["from_baseline_in_domain"] == pytest.approx(-0.18, abs=0.01)
     assert level["p"] == pytest.approx(stats.wilcoxon(0.02 + NOISE[1] - NOISE[0]).pvalue)
     assert good["p_holm"] == pytest.approx(3 * good["p"])
+
+
+def scored(name, mcc, baseline=None):
+    """`mcc` is by (source, target)."""
+    scores = [
+        {"source": source, "home": source if source in list("ABCD") else "A", "target": target}
+        | {"slide": f"s{n}", "patient": f"p{n}", "dice": 0, "hd_um": 0, "hd95_um": 0, "mcc": value}
+        for (source, target), value in mcc.items()
+        for n in range(4)
+    ]
+    return Entrant(name, "", name, baseline, 0.5, scores, [])
+
+
+def test_a_model_with_no_source_is_ranked_on_the_same_pairs_as_its_rivals():
+    plain = scored("plain", {("", "A"): 0.9, ("", "B"): 0.3})
+    mended = scored("mended", {("A", "A"): 0.9, ("A", "B"): 0.55}, "plain")
+    rows = rank([plain, mended])
+    assert [(r["experiment"], r["mcc_cross_scanner"]) for r in rows] == [
+        ("mended", 0.55),
+        ("plain", 0.3),
+    ]
+    assert rows[0]["gain"] == pytest.approx(0.25)
+
+
+def test_other_sources_are_another_league_and_pooling_is_compared_fairly():
+    home = {"A": 0.9, "B": 0.9, "C": 0.7, "D": 0.7}
+    plain = scored("plain", {(s, t): home[s] - 0.2 * (s != t) for s in home for t in home})
+    easy = scored("easy", {("A", t): 0.9 - 0.2 * (t != "A") for t in home}, "plain")
+    pooled = scored("pooled", {("all", t): home[t] for t in home}, "plain")
+    rows = {(row["league"], row["experiment"]): row for row in rank([plain, easy, pooled])}
+    assert rows.keys() == {(1, "plain"), (1, "pooled"), (2, "easy"), (2, "pooled")}
+    assert rows[2, "easy"]["gain"] == pytest.approx(0)
+    assert rows[1, "pooled"]["from_baseline_in_domain"] == pytest.approx(0)
+    assert rows[1, "pooled"]["gap_closed"] == pytest.approx(1)
 
 
 def test_repeats_give_the_spread_over_seeds():

@@ -141,6 +141,12 @@ def test_a_slurm_sweep_survives_a_requeue_and_equals_one_process(scanvar, demo, 
     (script,) = swept.out.glob("logs/sweeps/*/*/*_submission.sh")
     assert "#SBATCH --requeue" in script.read_text()
 
+    refused = start(*launcher, f"cohort={demo}", "method=hct", "source=Z", cwd=tmp_path, env=slurm)
+    assert "source=Z is not in the cohort" in finish(refused, fails=True)
+    assert (
+        wait_for(lambda: ask(slurm, "squeue", "-h", "--states=FAILED", "-o", "%T"), 30) == "FAILED"
+    )
+
 
 def test_a_sweep_survives_random_kills(tmp_path):
     script = Path(__file__).parents[2] / "scripts" / "kill_sweep.py"

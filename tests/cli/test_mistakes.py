@@ -5,7 +5,7 @@ from commands import finish, start
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("method=unnet", "Choose from hac, hct"),
+        ("method=unnet", "Choose from external, hac"),
         ("metod=unet", "no option named metod"),
         ("+metod=unet", "no option named metod"),
         ("+method.depth=3", "no option named method.depth"),
@@ -30,6 +30,8 @@ from commands import finish, start
         ("method=smp method.architecture=nonet", "unetplusplus"),
         ("method=smp method.encoder=nonet method.pretrained=false", "method.encoder=nonet"),
         ("cohort=nowhere.csv", "nowhere.csv"),
+        ("action=report statistics.margin=0.1", "repeat the experiment's command"),
+        ("regime=pooled normalisation=calibrate", "no one scanner"),
         ("action=report", "holds no experiment"),
     ],
 )

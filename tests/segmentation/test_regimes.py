@@ -46,7 +46,15 @@ def test_each_phase_changes_only_its_own_part(job):
     trained = train(module)
     parts = [{name.split(".")[0] for name in moved(*states[n : n + 2])} for n in range(8)]
     assert parts == [{"network"}] * 2 + [{"discriminator"}] * 2 + [{"network", "discriminator"}] * 4
-    assert trained.best_epoch >= 4
+    assert trained.best_epoch >= 6
+
+
+def test_a_plateau_in_the_first_phase_does_not_slow_the_others(job, samples):
+    contrary = [sample._replace(truth=~sample.truth) for sample in samples["C"][4:]]
+    curves = ADVERSARIAL.fit(job(24, patience=0, validation=contrary)).curves
+    rates = [point["learning_rate"] for point in curves]
+    assert rates[5] < rates[0]
+    assert set(rates[6:19]) == {rates[0]}
 
 
 def test_the_network_is_pushed_to_raise_the_discriminators_loss(job):
@@ -132,7 +140,7 @@ def test_pretrained_weights_are_the_published_ones():
 def test_adabn_changes_only_statistics_and_takes_them_from_the_partner(job, samples):
     work = job(train=[], validation=[])
     before = snapshot(work.network)
-    AdaptiveNorm(NO_AUGMENTATION, 4).fit(work)
+    AdaptiveNorm(4).fit(work)
     changed = {name.rpartition(".")[2] for name in moved(before, work.network.state_dict())}
     assert changed == {"running_mean", "running_var", "num_batches_tracked"}
     pale = torch.from_numpy(np.stack([square_image(s.frame, 64) for s in samples["D"][:4]]))

@@ -23,7 +23,6 @@ _KINDS = {
     "Supervised": "supervised training",
     "FineTuning": "fine-tuning on the target's annotations",
     "Adversarial": "domain-adversarial training against the other scanners' images",
-    "Robust": "training with simulated scanner differences",
     "AdaptiveNorm": "recomputing batch-norm statistics on the target's images",
     "Calibration": "a colour map fitted on slides that both had scanned",
     "Mixup": "training in stains mixed with a partner's",
