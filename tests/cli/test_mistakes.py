@@ -54,4 +54,4 @@ def test_a_later_format_is_refused(scanvar, demo, tmp_path):
 
 
 def test_help_lists_the_groups(tmp_path):
-    assert "regime: adversarial, " in finish(start("--help", cwd=tmp_path))
+    assert "regime: adabn, adversarial, " in finish(start("--help", cwd=tmp_path))
