@@ -13,7 +13,7 @@ from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.terminal import show_problems
 from scanvar_runner.study import records
 from scanvar_runner.study.folder import StudyFolder
-from scanvar_runner.study.inspection import inspect
+from scanvar_runner.study.inspection import inspect, pairing_checks
 from scanvar_runner.study.settings import Request
 
 
@@ -24,9 +24,10 @@ def perform(request: Request) -> None:
     session = steps.session_of(request, folder, path, cohort)
     steps.describe_cohort(session.data)
     runner = session.runner()
-    with ProgressDisplay(runner.missing(session.data.goals)) as display:
+    pairs = pairing_checks(session.data)
+    with ProgressDisplay(runner.missing([*session.data.goals, *pairs])) as display:
         runner.watchers = [display]
-        found = inspect(session.data, request.inputs.labels, runner, listing_problems)
+        found = inspect(session.data, request.inputs.labels, runner, listing_problems, pairs)
     errors = sum(problem.is_error for problem in found.problems)
     records.save_cohort(folder, session.data, path, found.scans, is_whole=not errors)
     refresh_tables(folder)

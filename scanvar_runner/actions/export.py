@@ -55,6 +55,8 @@ def perform(request: Request) -> None:
         f"labels.{name}={json.dumps(groups, ensure_ascii=False)}"
         for name, groups in settings["labels"].items()
     ]
+    if not experiment.regime.pooled:
+        declared.append(f"statistics.reference={finished.source}")
     say("\nEach has learnt from the slides of all other folds. To score the last on its own,")
     say("with the same cohort and scanner settings:")
     say(f"  scanvar-run method=external {shlex.join(declared)} cohort=...")

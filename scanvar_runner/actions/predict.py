@@ -98,6 +98,7 @@ def _describe(finished: Finished, models: int, data: CohortTasks, folder: StudyF
     record = finished.record
     averaged = f", averaging {models} folds" if models > 1 else ""
     say(f"Predicting with {record.name} (budget={finished.experiment.budget.name}){averaged}.")
+    say(f"It works at overview_mpp={finished.inputs.overview_mpp:g}, whatever the command says.")
     if record.synthetic:
         say(f"The experiment ran on {SYNTHETIC}", "yellow")
     fitted_to = {finished.source, finished.partner}

@@ -5,7 +5,7 @@ from collections import Counter
 from scanvar_runner.actions import steps
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.files import write_json
-from scanvar_runner.publish.console import say
+from scanvar_runner.publish.console import say, show_table
 from scanvar_runner.publish.live import LiveCurves
 from scanvar_runner.publish.ranking import ranking
 from scanvar_runner.publish.recommendation import recommend, validation_figures
@@ -57,6 +57,8 @@ def perform(request: Request) -> None:
         steps.show_own_surveys(session, sweep.surveys)
         _show_results(sweep, results, ranking(folder, results))
         if study:
+            say(f"\nThe experiments of study {study.name}", "bold")
+            show_table(["name", "experiment"], ((own, full) for full, own in study.names.items()))
             by_name = {result.record.name: result for result in results}
             show_recommendation(list(recommend(list(validation_figures(folder, study, by_name)))))
     _show_calibrations(sweep, folder)

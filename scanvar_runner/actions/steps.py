@@ -108,7 +108,7 @@ def describe_sweep(sweep: Sweep) -> None:
     learns = any(experiment.learns for experiment in experiments)
     for budget in dict.fromkeys(experiment.budget for experiment in experiments):
         sizes = f"width {budget.width}, {budget.input_px} px, {budget.epochs} epochs"
-        say(f"budget={budget.name}: {sizes if learns else 'nothing is trained'}.")
+        say(f"budget={budget.name}: {sizes if learns else 'no effect, as nothing is trained'}.")
     for name, reason in sweep.left_out.items():
         say(f"Left out {name}: {reason}", "yellow")
 
@@ -194,7 +194,7 @@ def track(request: Request, folder: StudyFolder, *, again: bool = False) -> Trac
 def show_where(
     request: Request, folder: StudyFolder, undrawn: ReportError | None, fault: TrackingError | None
 ) -> None:
-    say(f"\nTables: {folder.root / 'summary.csv'}, and others beside it.")
+    say(f"\nTables: {folder.root / '*.csv'}")
     _show_report(request, folder, undrawn)
     if request.mlflow.enabled and fault is None:
         say(f"To open MLflow:\n  {Tracker(folder, request.mlflow).how_to_open()}")

@@ -61,6 +61,9 @@ def rank(entrants: Sequence[Entrant]) -> list[Row]:
             _row(member, by_name[member.baseline].at(places) if member.baseline else None)
             for member in members
         ]
+        for row in own:
+            if not (whole := by_name[row["experiment"]]).has_source:
+                row |= _without_source(whole, places)
         _add_holm(own)
         _add_spread_over_seeds(own)
         own.sort(key=lambda row: [-row.get(figure, -2) for figure in _ORDER])
@@ -93,6 +96,15 @@ def _row(entrant: Entrant, baseline: Entrant | None) -> Row:
         | consistency_headline(entrant.consistency)
         | (_against(entrant, baseline) if baseline else {})
     )
+
+
+def _without_source(entrant: Entrant, places: Places) -> Row:
+    """In-domain stays its reference scanner, or a loss from there would vanish in the means."""
+    at_home = headline(in_domain(entrant.scores))
+    others = {home for home, _, _ in places} - {row["home"] for row in entrant.scores}
+    return {name: at_home[name] for name in at_home if name.endswith("_in_domain")} | {
+        "counts_reference": bool(entrant.scores and others)
+    }
 
 
 def _against(entrant: Entrant, baseline: Entrant) -> Row:

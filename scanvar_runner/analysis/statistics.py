@@ -11,7 +11,6 @@ from scipy import stats
 
 FEWEST_BLOCKS = 3
 _RESAMPLES = 4000
-_LARGEST_CHANGE = 2  # of an MCC
 
 BySlide = Mapping[str, float]
 
@@ -84,11 +83,11 @@ def paired_change(before: BySlide, after: BySlide, block_of: Mapping[str, str]) 
     draws = np.random.default_rng(0).integers(n, size=(_RESAMPLES, n), dtype=np.int32)
     means, errors = _mean_and_error(sums[draws], sizes[draws])
     tail = stats.norm.cdf(-np.sqrt(n / (n - 1)) * stats.t.ppf(0.975, n - 1))
-    pivots = np.quantile((means - mean) / errors, [0.025, 0.975])
-    studentised = mean - pivots * _mean_and_error(sums, sizes)[1]
-    ends = np.r_[np.quantile(means, [tail, 1 - tail]), studentised].clip(
-        -_LARGEST_CHANGE, _LARGEST_CHANGE
-    )
+    error = _mean_and_error(sums, sizes)[1]
+    # A resample that misses the one failed slide has next to no spread, and its pivot no bound.
+    pivots = np.quantile((means - mean) / np.maximum(errors, error / 2), [0.025, 0.975])
+    studentised = mean - pivots * error
+    ends = np.r_[np.quantile(means, [tail, 1 - tail]), studentised]
     return Change(mean, (float(ends.min()), float(ends.max())), n)
 
 

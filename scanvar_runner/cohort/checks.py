@@ -1,5 +1,6 @@
 """Faults that show only when a cohort's files are compared with each other."""
 
+import difflib
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -92,10 +93,13 @@ def _missing_scans(facts: Sequence[ScanFacts], slides: list[str]) -> Iterator[Pr
         present[fact.scan.scanner].add(fact.scan.slide)
     for scanner, scanned in present.items():
         if missing := [slide for slide in slides if slide not in scanned]:
+            apart = [name for name, others in present.items() if scanned.isdisjoint(others)]
+            twin = difflib.get_close_matches(scanner, apart, 1, 0.9)
             yield Problem(
                 "cohort",
                 f"Scanner '{scanner}' lacks {len(missing)} of {len(slides)} slides "
                 f"({listing(missing)}). They are scored where they exist and left out of paired "
-                "tests. If they were scanned, give them the same `slide` on every scanner.",
+                "tests. If they were scanned, give them the same `slide` on every scanner."
+                + (f" Is it '{twin[0]}', spelt another way?" if twin else ""),
                 is_error=False,
             )

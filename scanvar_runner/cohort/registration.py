@@ -20,6 +20,7 @@ MIN_PATCHES = 9
 MIN_OVERLAP = 0.25  # of the tissue of whichever scan has less
 MAX_SCALE = 1.25
 SEARCH_SIDES_PX = (512, 1024)  # the second is tried only if the first fails
+UNRELATED = "No common structure"
 _SEARCH_RADIUS_PX = 5
 _STIFFNESS_PX2 = 100.0
 
@@ -166,6 +167,6 @@ def _registration(matrix: np.ndarray, quality: float) -> Registration:
 
 def _unrelated(evidence: str) -> RegistrationFailed:
     return RegistrationFailed(
-        f"No common structure: {evidence}. Check that both scans show the same slide, "
+        f"{UNRELATED}: {evidence}. Check that both scans show the same slide, "
         "unmirrored and in focus, and that their pixel sizes (`mpp`) are right."
     )

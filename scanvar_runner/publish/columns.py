@@ -30,7 +30,8 @@ _NAMES = {
     "consistency_summary": f"""{_GROUPS} source partner home target n dice_mean dice_sd area_ratio
         same_node_count failed_registrations both_empty {_CONTEXT}""",
     "ranking": f"""{_GROUPS} league rank needs mcc_cross_scanner mcc_worst_pair mcc_in_domain
-        consistency_dice baseline {_intervals("gain from_baseline_in_domain in_domain_change")}
+        counts_reference consistency_dice baseline
+        {_intervals("gain from_baseline_in_domain in_domain_change")}
         gap_closed patients p p_holm seeds mcc_cross_scanner_sd_over_seeds {_CONTEXT}""",
     "scans": """slide scanner patient mpp mpp_y mpp_from width_px height_px overview_mpp
         overview_width_px overview_height_px icc scanned_mm2 annotated_mm2 annotated_unscanned_mm2
@@ -48,8 +49,8 @@ _NAMES = {
         validation_in_domain validation_scores test_cross_scanner {_CONTEXT}""",
     "recommendation": """has name experiment measure targets validation_cross_scanner
         test_cross_scanner note budget data status""",
-    "study_summary": f"""{_GROUPS} source partner target n {_spreads("mcc hd_um")} missed_slides
-        test p source_choice {_CONTEXT}""",
-    "study_posthoc": f"{_GROUPS} source partner metric scanner_a scanner_b p test n {_CONTEXT}",
+    "study_summary": f"""name {_GROUPS} source partner target n {_spreads("mcc hd_um")}
+        missed_slides test p source_choice {_CONTEXT}""",
+    "study_posthoc": f"name {_GROUPS} source partner metric scanner_a scanner_b p test n {_CONTEXT}",
 }
 COLUMNS = {kind: names.split() for kind, names in _NAMES.items()}

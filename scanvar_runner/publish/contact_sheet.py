@@ -63,7 +63,7 @@ def _page(slides: Sequence[dict[str, ScanTasks]], data: CohortTasks, runner: Run
         um_per_px = (np.array(sizes_um) / _CELL_PX).max() if read else 1.0
         for name, tasks in scans.items():
             x, y = _GAP_PX + scanners.index(name) * step_x, _HEADING_PX + row * step_y
-            caption = f"{tasks.scan.slide[:30]} on {name[:14]}"
+            caption = f"{_shortened(tasks.scan.slide)} on {_shortened(name)}"
             draw.text((x, y), " ".join(caption.split()), "black", font)
             if name in read:
                 page.paste(_thumbnail(tasks, um_per_px, runner), (x, y + _CAPTION_PX))
@@ -71,6 +71,10 @@ def _page(slides: Sequence[dict[str, ScanTasks]], data: CohortTasks, runner: Run
                 warning = f"ERROR: see {tasks.scan.place}"
                 draw.text((x + 4, y + _CAPTION_PX + 4), warning, "red", font, stroke_width=0.4)
     return page
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= 21 else f"{name[:10]}…{name[-10:]}"
 
 
 def _thumbnail(tasks: ScanTasks, um_per_px: float, runner: Runner) -> Image.Image:

@@ -8,7 +8,7 @@ from scanvar_runner.publish.results import Results
 _AFTER_THE_FACT = "chosen after the fact, as the source with the best MCC on its own scans"
 
 
-def study_table(table: Row, results: Mapping[str, Results]) -> list[Row]:
+def study_table(table: Row, names: Mapping[str, str], results: Mapping[str, Results]) -> list[Row]:
     """Summary rows come with their series' omnibus test on MCC, as in the paper."""
     rows = []
     for result in (results[name] for name in table["experiments"] if name in results):
@@ -22,7 +22,9 @@ def study_table(table: Row, results: Mapping[str, Results]) -> list[Row]:
             if best in (None, row["source"]):
                 test = tests[row["source"], row["series"]] if table["of"] == "summary" else {}
                 choice = {"source_choice": _AFTER_THE_FACT if best else ""}
-                rows.append(result.labels | row | test | choice)
+                rows.append(
+                    {"name": names[result.record.name]} | result.labels | row | test | choice
+                )
     return rows
 
 

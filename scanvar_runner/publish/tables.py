@@ -62,7 +62,7 @@ def all_tables(folder: StudyFolder, results: Sequence[Results]) -> Iterator[Tabl
     for study in records.studies(folder):
         for name, wanted in study.tables.items():
             columns = COLUMNS[f"study_{wanted['of']}"]
-            yield Table(f"{study.name}/{name}", columns, study_table(wanted, by_name))
+            yield Table(f"{study.name}/{name}", columns, study_table(wanted, study.names, by_name))
         if study.validation:
             figures = list(validation_figures(folder, study, by_name))
             for name, rows in ("validation", figures), ("recommendation", [*recommend(figures)]):

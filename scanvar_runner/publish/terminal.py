@@ -69,10 +69,16 @@ def _show_ranking(rows: Sequence[Row]) -> None:
         show_table(
             ["experiment", "needs", *(_RANKED[key] for key in shown)],
             (
-                [row["experiment"], row["needs"], *(_figure(row.get(key)) for key in shown)]
+                [
+                    row["experiment"] + " *" * row.get("counts_reference", False),
+                    row["needs"],
+                    *(_figure(row.get(key)) for key in shown),
+                ]
                 for row in league
             ),
         )
+        if any(row.get("counts_reference") for row in league):
+            say("* has no single source, so its reference scanner counts in `cross` too.")
 
 
 def show_recommendation(rows: Sequence[Row]) -> None:
@@ -116,6 +122,10 @@ def _show_scores(result: Results) -> None:
             f"{word} {figures[key]:.3f}" for key, word in _HEADLINES.items() if key in figures
         )
     )
+    if (first := result.tables["scores"][0])["source"] != first[
+        "home"
+    ] and "mcc_worst_pair" in figures:
+        say(f"In-domain here is {first['home']}; statistics.reference= chooses another.")
     reasons = (row.get("note") for row in result.tables["summary"])
     for reason in dict.fromkeys(filter(None, reasons)):
         say(reason[0].upper() + reason[1:] + ".")

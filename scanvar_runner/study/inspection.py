@@ -8,6 +8,7 @@ from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.checks import ScanFacts, cohort_problems
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.cohort.scan import Labels
+from scanvar_runner.study.aligning import Register, register
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 
@@ -19,7 +20,11 @@ class Inspection:
 
 
 def inspect(
-    data: CohortTasks, labels: Labels, runner: Runner, listing_problems: Sequence[Problem] = ()
+    data: CohortTasks,
+    labels: Labels,
+    runner: Runner,
+    listing_problems: Sequence[Problem] = (),
+    pairs: Sequence[Register] = (),
 ) -> Inspection:
     """`listing_problems` are those of the manifest; a row that they rule out keeps its place."""
     failed = {failure.task.key: failure.message for failure in runner.run(data.goals)}
@@ -42,6 +47,7 @@ def inspect(
         facts.append(_scan_facts(tasks, truth, runner))
     problems += cohort_problems(facts, labels)
     problems += _repeated_images(data)
+    problems += _mismatched_scans(pairs, runner) if pairs else []
     places = {problem.place for problem in problems} - {row["place"] for row in rows}
     rows += [{"place": place} for place in sorted(places - {"cohort"})]
     messages = defaultdict(list)
@@ -96,6 +102,21 @@ def _scan_facts(tasks: ScanTasks, truth: Row, runner: Runner) -> ScanFacts:
         groups=tuple(truth.get("groups", ())),
         selected=tuple(truth.get("selected", ())),
     )
+
+
+def pairing_checks(data: CohortTasks) -> list[Register]:
+    return [register(first, scan) for first, *others in data.by_slide.values() for scan in others]
+
+
+def _mismatched_scans(checks: Sequence[Register], runner: Runner) -> Iterator[Problem]:
+    from scanvar_runner.cohort.registration import UNRELATED
+
+    runner.run(check for check in checks if all(map(runner.folder.store.has, check.needs)))
+    for check in checks:
+        record = runner.folder.store.record(check.key)
+        if record and (failure := record["facts"].get("failure", "")).startswith(UNRELATED):
+            message = f"It does not look like the same slide as {check.fixed.scan.place}. {failure}"
+            yield Problem(check.moving.scan.place, message, is_error=False)
 
 
 def _repeated_images(data: CohortTasks) -> Iterator[Problem]:

@@ -113,7 +113,7 @@ class ReadMask(Truth):
         if framed < 0.99 and not self.is_prediction:
             warnings.append(
                 f"{1 - framed:.0%} of the annotated area lies beyond all visible tissue, where "
-                "methods do not look, and will count as missed. frame=scan makes them look."
+                "our segmenters do not look, so they will miss it. frame=scan makes them look."
             )
         facts = mask_facts(found.mask, overview) | {
             "unscanned_mm2": found.unscanned_mm2,

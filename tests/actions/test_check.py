@@ -29,6 +29,23 @@ def test_every_problem_is_listed_at_once_by_row(scanvar, demo, tmp_path):
     assert not list(refused.out.glob("*.csv"))
 
 
+def test_swapped_slides_and_a_misspelt_scanner_are_noticed(scanvar, demo, tmp_path):
+    def slip(row):
+        if row["scanner"] in "AB":
+            return None
+        if row["scanner"] == "C":
+            return row | {
+                "scanner": "Hamamatsu S 360" if "05" in row["slide"] else "Hamamatsu S360"
+            }
+        swapped = {"synthetic-01": "synthetic-02", "synthetic-02": "synthetic-01"}
+        return row | {"slide": swapped.get(row["slide"], row["slide"])}
+
+    run = scanvar(f"cohort={copy_cohort(demo, tmp_path / 'c', slip)}", "action=check")
+    doubted = [row["slide"] for row in run.table("scans") if "same slide as" in row["problem"]]
+    assert sorted(doubted) == ["synthetic-01", "synthetic-02"]
+    assert "Is it 'Hamamatsu S360', spelt another way?" in run.text
+
+
 def test_the_sheet_draws_the_outline_where_it_lies(scanvar, tmp_path):
     node = box(400, 200, 700, 500)
     (tmp_path / "slides/S").mkdir(parents=True)

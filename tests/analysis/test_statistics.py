@@ -89,6 +89,16 @@ def test_the_interval_covers_the_true_change_when_a_patients_slides_are_alike(pa
     assert 0.91 <= covered / 300 <= 0.985
 
 
+@pytest.mark.parametrize("patients", [9, 27])
+def test_outright_failures_widen_the_interval_about_as_counting_them_would(patients):
+    change = np.random.default_rng(0).normal(0, 0.01, patients) - 0.9 * (
+        np.arange(patients) % 9 == 0
+    )
+    low, _ = paired_change(*columns(np.c_[0 * change, change]).values(), OWN_BLOCK).interval
+    highest_rate = stats.binomtest(patients // 9, patients).proportion_ci().high
+    assert low == pytest.approx(-0.9 * highest_rate, abs=0.15)
+
+
 def summary_of(in_domain, changes):
     rest = ["dice", "hd_um", "hd95_um", "missed", "unnormalised", "fold", "truth"]
     rest += ["true_nodes", "pred_nodes", "found_nodes", "false_nodes"]

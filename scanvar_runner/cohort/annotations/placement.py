@@ -83,11 +83,15 @@ def judge_fit(
             "image; give `annotation_mpp` if it was drawn at another resolution, or set "
             "annotation_origin for its scanner."
         ), []
-    if is_mask and _seems_inverted(placed.mask, tissue, overview.scanned):
-        return (
+    if is_mask and (around := _share_of_rim_if_inverted(placed.mask, tissue, overview.scanned)):
+        message = (
             "The mask covers the glass and leaves out tissue, so it seems inverted. "
-            "Save it with 0 (black) as background."
-        ), []
+            "If it is, save it with 0 (black) as background."
+        )
+        # Pale glands look like glass too, but do not go all round a field.
+        if around > 0.97:
+            return message, []
+        doubts.append(message)
     if unscanned > UNSCANNED_SHARE:
         area_mm2 = unscanned * placed.area_px * overview.geometry.pixel_mm2
         doubts.append(
@@ -102,14 +106,14 @@ def judge_fit(
     return None, doubts
 
 
-def _seems_inverted(mask: np.ndarray, tissue: np.ndarray, scanned: np.ndarray) -> bool:
-    """Whether it covers the glass around the tissue. A gland's lumen alone is not that."""
+def _share_of_rim_if_inverted(mask: np.ndarray, tissue: np.ndarray, scanned: np.ndarray) -> float:
+    """0 unless it covers the glass around the tissue. A gland's lumen alone is not that."""
     glass = scanned & ~tissue
     rim = scanned.copy()
     rim[1:-1, 1:-1] &= ~(
         scanned[:-2, 1:-1] & scanned[2:, 1:-1] & scanned[1:-1, :-2] & scanned[1:-1, 2:]
     )
     if not tissue.any() or glass[rim].mean() < 0.5:
-        return False
-    surrounds = mask[rim & glass].mean() > 0.98 and mask[rim].mean() > 0.8
-    return bool(surrounds and mask[glass].mean() > 0.9 and mask[tissue].mean() < 0.98)
+        return 0
+    on_glass = mask[rim & glass].mean() > 0.98 and mask[glass].mean() > 0.9
+    return float(mask[rim].mean()) if on_glass and mask[tissue].mean() < 0.98 else 0

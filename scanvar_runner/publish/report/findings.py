@@ -102,8 +102,9 @@ def _leaders(league: list[Row], chapter: Chapter) -> Iterator[Paragraph]:
         place = f"{'ties for' if is_tied else 'ranks'} highest of {len(rivals)}"
         place = place if len(rivals) > 1 else "is the only one"
         text = " ".join(filter(None, [chapter.labels[best["experiment"]], place, among]))
+        mean = "mean MCC on all scanners" if best.get("counts_reference") else "cross-scanner MCC"
         text += (
-            f", with a cross-scanner MCC of {number(_score(best))} "
+            f", with a {mean} of {number(_score(best))} "
             f"({number(best['mcc_worst_pair'])} in its worst pair).{_gain(best, chapter)}"
         )
         floor = chapter.by_name[best["experiment"]].record.statistics["lowest_in_domain_mcc"]

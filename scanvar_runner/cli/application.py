@@ -1,0 +1,74 @@
+"""The Hydra application: its jobs, and what the user is told when they fail."""
+
+import atexit
+import errno
+import os
+import sys
+import traceback
+from dataclasses import replace
+from typing import NoReturn
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from scanvar_runner.cli import sweeps
+from scanvar_runner.cli.arguments import as_overrides
+from scanvar_runner.cli.composing import ConfigError, config_mistake, perform
+from scanvar_runner.cli.request import build_request
+from scanvar_runner.errors import UserError
+
+
+def launch() -> None:
+    sys.argv[1:] = as_overrides(sys.argv[1:])
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that its errors reach us
+    failures = []
+    sweeps.SweepStart.folder = None
+    try:
+        hydra.main("pkg://scanvar_runner.conf", "config", version_base="1.3")(job)()
+    except Exception as error:
+        failures.append(_explained(error))
+    if sweeps.SweepStart.folder:
+        failures = sweeps.show_sweep(sweeps.SweepStart.folder) + failures
+    if failures:
+        _exit("\n".join(f"Error: {message}" for message in failures))
+
+
+def job(config: DictConfig) -> None:
+    """One Hydra job. Under a launcher this is all that runs in the worker."""
+    settings = HydraConfig.get()
+    is_shard = settings.mode == RunMode.MULTIRUN
+    try:
+        request = build_request(config, list(settings.overrides.task))
+        with sweeps.own_gpu(request.hardware, settings) as hardware:
+            note = sweeps.note_file(settings) if is_shard else None
+            perform(replace(request, hardware=hardware, shard_note=note))
+    except Exception as error:  # Hydra would report only the first job that failed
+        if is_shard:
+            sweeps.leave_error(settings, _explained(error))
+            if "submitit_folder" in settings.launcher:
+                # So that SLURM sees a failure, but only once submitit has told the launcher.
+                print(f"Error: {_explained(error)}", file=sys.stderr, flush=True)
+                atexit.register(os._exit, 1)
+        else:
+            _exit(f"Error: {_explained(error)}")
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, ConfigError):
+        return config_mistake(error)
+    if isinstance(error, OSError):
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = "Free some space" if full else "Check the path and its permissions"
+        return f"{error}. No stored result is damaged. {advice}, then repeat the command."
+    return "".join(traceback.format_exception(error))
+
+
+def _exit(message: str) -> NoReturn:
+    from scanvar_runner.publish.console import errors, say
+
+    say(message, "red", errors)
+    sys.exit(1)
