@@ -51,6 +51,7 @@ _NAMES = {
         test_cross_scanner note budget data status""",
     "study_summary": f"""name {_GROUPS} source partner target n {_spreads("mcc hd_um")}
         missed_slides test p source_choice {_CONTEXT}""",
-    "study_posthoc": f"name {_GROUPS} source partner metric scanner_a scanner_b p test n {_CONTEXT}",
+    "study_posthoc": f"""name {_GROUPS} source partner metric scanner_a scanner_b p test n
+        {_CONTEXT}""",
 }
 COLUMNS = {kind: names.split() for kind, names in _NAMES.items()}
