@@ -48,7 +48,7 @@ _NAMES = {
     "validation": f"""name {_GROUPS} needs measure targets validation_cross_scanner
         validation_in_domain validation_scores test_cross_scanner {_CONTEXT}""",
     "recommendation": """has name experiment measure targets validation_cross_scanner
-        test_cross_scanner note budget data status""",
+        test_cross_scanner note caution budget data status""",
     "study_summary": f"""name {_GROUPS} source partner target n {_spreads("mcc hd_um")}
         missed_slides test p source_choice {_CONTEXT}""",
     "study_posthoc": f"""name {_GROUPS} source partner metric scanner_a scanner_b p test n

@@ -42,6 +42,7 @@ def validation_figures(
                 yield results[name].labels | {
                     "name": study.names[name],
                     "needs": results[name].record.needs,
+                    "may_invent": _may_invent(results[name]),
                     "measure": measure,
                     "targets": ", ".join(targets),
                     "validation_cross_scanner": _mean(chosen_on, metric),
@@ -63,7 +64,27 @@ def recommend(figures: list[Row]) -> Iterator[Row]:
                 note = f"needing {means} gains at most {_WORTHWHILE} on validation slides"
                 if best is None or _validation(rival) > _validation(best) + _WORTHWHILE:
                     best, note = rival, "best on validation slides"
-                yield best | {"has": means, "note": note}
+                affordable = _MEANS[: _MEANS.index(means) + 1]
+                caution = _caution(best, [row for row in rivals if row["needs"] in affordable])
+                yield best | {"has": means, "note": note, "caution": caution}
+
+
+def _may_invent(result: Results) -> bool:
+    """Whether it stretches each scan by its own colours, and has met no slide without nodes."""
+    settings = result.record.settings
+    stretches = settings["regime"]["standardised"] or "mosaic" in (settings["normalisation"] or {})
+    return stretches and all(row["true_nodes"] for row in result.tables["scores"])
+
+
+def _caution(chosen: Row, rivals: list[Row]) -> str:
+    if not chosen["may_invent"]:
+        return ""
+    safer = max((row for row in rivals if not row["may_invent"]), key=_validation, default=None)
+    advice = f" If you will meet them, use {safer['name']}." if safer else ""
+    return (
+        f"{chosen['name']} can mark false nodes on slides that have none, and no such slide was "
+        f"scored.{advice}"
+    )
 
 
 def _validation(row: Row) -> float:

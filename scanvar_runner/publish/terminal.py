@@ -89,6 +89,8 @@ def show_recommendation(rows: Sequence[Row]) -> None:
             ["if you have", "use", "validation", "test"],
             ([row["has"], row["name"], *(_figure(row[name]) for name in figures)] for row in own),
         )
+        for row in (row for row in own if row["caution"]):
+            say(f"With {row['has']}: {row['caution']}", "yellow")
 
 
 def _show_consistency(rows: Sequence[Row]) -> None:

@@ -70,5 +70,10 @@ def test_the_choice_follows_validation_and_prefers_what_needs_less():
 
     figures = [row("a", "nothing", 0.80, 0.99), row("b", "nothing", 0.85, 0.5)]
     figures += [row("c", "images", 0.853, 0.99), row("d", "labels", 0.9, 0.1)]
+    figures = [
+        own | {"name": own["experiment"], "may_invent": own["experiment"] == "b"} for own in figures
+    ]
+    cautions = [found["caution"][-6:] for found in recommend(figures)]
+    assert cautions == ["use a.", "use c.", ""]
     chosen = {found["has"]: found["experiment"] for found in recommend(figures)}
     assert chosen == {"nothing": "b", "images": "b", "labels": "d"}

@@ -32,9 +32,7 @@ def _budgets(results: Sequence[Results]) -> Iterator[Notice]:
             if trains and budget["name"] == name
         )
         caveat = "" if name == "paper" else ", not the published budget"
-        detail = (
-            " or ".join(sizes) + caveat if sizes else "which has no effect, as nothing is trained"
-        )
+        detail = " or ".join(sizes) + caveat if sizes else "no effect, as nothing is trained"
         yield Notice(f"budget={name}", detail)
 
 
