@@ -2,6 +2,7 @@
 
 import atexit
 import errno
+import io
 import os
 import sys
 import traceback
@@ -22,6 +23,8 @@ from scanvar_runner.errors import UserError
 
 def launch() -> None:
     sys.argv[1:] = as_overrides(sys.argv[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a log in Latin-1 must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that its errors reach us
     failures = []
     sweeps.SweepStart.folder = None

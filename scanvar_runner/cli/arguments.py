@@ -39,7 +39,7 @@ def _as_override(argument: str, sweeps: bool) -> str:
     key, equals, value = argument.partition("=")
     if not equals or value == "null":
         return argument
-    if key in _GROUPS_WITH_FILES and value.endswith((".yaml", ".yml")):
+    if key in _GROUPS_WITH_FILES and value.lower().endswith((".yaml", ".yml")):
         return f"{key}_file={_quoted(value)}"
     if key in _TEXT:
         is_sweep = sweeps and "," in value and not Path(value).exists()

@@ -117,8 +117,8 @@ def _load(path: str) -> DictConfig:
         raise UserError(f"{path} does not exist. Give the path of a YAML file.")
     with file.open("rb") as stream:
         loaded = OmegaConf.load(stream)
-    if not isinstance(loaded, DictConfig):
-        raise UserError(f"{path} must hold `name: value` entries, not a list.")
+    if not isinstance(loaded, DictConfig) or not loaded:
+        raise UserError(f"{path} is empty or a list. It must hold `name: value` entries.")
     return loaded
 
 

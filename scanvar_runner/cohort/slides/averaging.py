@@ -31,7 +31,7 @@ def average(
 
     # Sixteen bits hold the parts of a mean without rounding them away, in half of a float's room.
     colour, blackness = (np.zeros((*size_px[::-1], count), np.uint16) for count in (4, 1))
-    for x, y, rgba in _pieces(raster, level, box):
+    for x, y, rgba in pieces(raster, level, box):
         rows, cuts_y = _overlap(edges_y, y, rgba.shape[0])
         columns, cuts_x = _overlap(edges_x, x, rgba.shape[1])
         if len(cuts_x) < 2 or len(cuts_y) < 2:
@@ -68,7 +68,8 @@ def _cell_sums(pixels: np.ndarray, cuts_x: np.ndarray, cuts_y: np.ndarray) -> np
     return total
 
 
-def _pieces(raster: Raster, level: Level, box: Box) -> Iterator[tuple[int, int, np.ndarray]]:
+def pieces(raster: Raster, level: Level, box: Box) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Each piece's corner, and its uint8 RGBA with the colours multiplied by alpha."""
     white = None
     for block in level.blocks(box):
         if white is None:

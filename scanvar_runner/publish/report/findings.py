@@ -211,7 +211,10 @@ def _uncertainty(chapter: Chapter) -> Iterator[Paragraph]:
     compared = [result for result in chapter.results if _away(result)]
     if not compared:
         return
-    text = "Intervals cover the choice of patients, not training noise."
+    text = (
+        "Intervals cover the choice of patients, not training noise, and a small cohort can miss "
+        "a rare outright failure."
+    )
     if any(len(set(r.record.patients.values())) == len(r.record.patients) for r in compared):
         text += " Every slide counts as a patient of its own."
     if by_slide := [r for r in compared if r.record.statistics["blocks"] == "slide"]:
