@@ -1,10 +1,11 @@
 """Recipes with the paper's settings, for tests that bypass the config."""
 
 from scanvar_runner.colour.normalisers import MosaicSettings
+from scanvar_runner.learning.settings import Augmentation
 from scanvar_runner.segmentation import regimes
 
-PAPER = regimes.Augmentation(True, (0.5, 2.0), (0.75, 1.25), 15)
-NO_AUGMENTATION = regimes.Augmentation(False, (1, 1), (1, 1), 0)
+PAPER = Augmentation(True, (0.5, 2.0), (0.75, 1.25), 15)
+NO_AUGMENTATION = Augmentation(False, (1, 1), (1, 1), 0)
 
 SUPERVISED = regimes.Supervised(PAPER)
 FINE_TUNING = regimes.FineTuning(PAPER, 3, 3)

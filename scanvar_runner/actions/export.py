@@ -32,8 +32,8 @@ def perform(request: Request) -> None:
     experiment, budget = finished.experiment, finished.experiment.budget
     if not experiment.learns:
         raise UserError(f"{finished.record.name} trained no network. Name another experiment.")
+    from scanvar_runner.learning.weights import restore
     from scanvar_runner.segmentation.exporting import export
-    from scanvar_runner.segmentation.inference import restore
 
     home = folder.root / "exports" / steps.model_name(finished)
     for member in finished.members:

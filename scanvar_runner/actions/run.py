@@ -15,12 +15,12 @@ from scanvar_runner.publish.terminal import show_recommendation, show_results
 from scanvar_runner.publish.tracking import Tracker
 from scanvar_runner.study import records
 from scanvar_runner.study.folder import StudyFolder
-from scanvar_runner.study.learning import Train
 from scanvar_runner.study.normalising import FitCalibration
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.sweep import Sweep, plan_sweep
 from scanvar_runner.study.task import Task, upstream
+from scanvar_runner.study.training import Training
 
 
 def perform(request: Request) -> None:
@@ -74,7 +74,7 @@ def perform(request: Request) -> None:
 
 def _prepare(sweep: Sweep, missing: list[Task], request: Request) -> None:
     """A missing GPU or a mistyped encoder should stop the run now, and only once."""
-    if any(isinstance(task, Train) for task in missing):
+    if any(isinstance(task, Training) for task in missing):
         say("Running on {device}, training in {precision}.".format_map(request.hardware.describe()))
     keys = {task.key for task in missing}
     unfinished = (p.experiment for p in sweep.distinct_plans if any(g.key in keys for g in p.goals))
@@ -108,6 +108,6 @@ def _show_calibrations(sweep: Sweep, folder: StudyFolder) -> None:
 
 def _show_work(sweep: Sweep, runner: Runner) -> None:
     computed = Counter(task.kind for task in runner.computed)
-    trainings = sum(isinstance(task, Train) for task in upstream(sweep.goals))
-    trained = f"; trained {computed[Train.kind]} of {trainings} networks" if trainings else ""
+    trainings = sum(isinstance(task, Training) for task in upstream(sweep.goals))
+    trained = f"; trained {computed[Training.kind]} of {trainings} networks" if trainings else ""
     say(f"Computed {computed.total()} results and reused the rest{trained}.")

@@ -15,7 +15,7 @@ from omegaconf import DictConfig, read_write
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import read_json, write_json
-from scanvar_runner.segmentation.hardware import Hardware, cores, gpu_count
+from scanvar_runner.learning.hardware import Hardware, cores, gpu_count
 
 
 class SweepStart(Callback):

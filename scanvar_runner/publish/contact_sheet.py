@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from scanvar_runner.files import write_whole
-from scanvar_runner.segmentation.hardware import cores
+from scanvar_runner.learning.hardware import cores
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 

@@ -7,8 +7,9 @@ import torch
 from torch import nn
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.inference import network_input, weights_of
-from scanvar_runner.segmentation.job import Job, Trained
+from scanvar_runner.learning.course import Trained
+from scanvar_runner.learning.weights import network_input, weights_of
+from scanvar_runner.segmentation.job import Job
 from scanvar_runner.segmentation.letterbox import square_image
 
 
@@ -24,12 +25,12 @@ def adapt_statistics(job: Job) -> Trained:
         norm.momentum = None  # a plain mean over all batches
         norm.train()
     squares = [square_image(frame, job.input_px) for frame in job.unlabelled[0]]
-    images = torch.from_numpy(np.stack(squares)).to(device)
-    generator = torch.Generator(device).manual_seed(job.seed)
+    images = torch.from_numpy(np.stack(squares))
+    generator = torch.Generator().manual_seed(job.seed)
     steps = math.ceil(len(images) / job.schedule.batch_size)
     for _ in range(job.schedule.epochs):
-        order = torch.randperm(len(images), generator=generator, device=device)
+        order = torch.randperm(len(images), generator=generator)
         for chosen in order.tensor_split(steps):
             job.on_step()
-            network(network_input(images[chosen]))
+            network(network_input(images[chosen].to(device)))
     return Trained(weights_of(network.state_dict()), [], best_epoch=0, resumed_at_epoch=0)

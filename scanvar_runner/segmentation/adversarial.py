@@ -35,9 +35,7 @@ class AdversarialSegmenter(Segmenter):
         self.recipe = recipe
         self.starts = recipe.phase_starts(job.schedule.epochs)
         self.others = [
-            torch.from_numpy(np.stack([square_image(f, job.input_px) for f in frames])).to(
-                self.home
-            )
+            self.resident(np.stack([square_image(frame, job.input_px) for frame in frames]))
             for frames in job.unlabelled
         ]
         self.scanners = 1 + len(self.others)
@@ -68,7 +66,7 @@ class AdversarialSegmenter(Segmenter):
         if self.epoch in self.starts:  # a plateau in the first phase must not slow the others
             for group, rate in zip(self.adam.param_groups, self._rates(), strict=True):
                 group["lr"] = rate
-            self.restart_plateau()
+            self.restart_plateau(self.adam)
             self.best = {"loss": math.inf}
 
     def training_step(self, step: int) -> Tensor:
@@ -98,7 +96,10 @@ class AdversarialSegmenter(Segmenter):
 
     def _draw_others(self, each: int) -> Tensor:
         drawn = [
-            images[torch.randint(len(images), (each,), generator=self.generator, device=self.home)]
+            self.fetch(
+                images,
+                torch.randint(len(images), (each,), generator=self.generator, device=self.home),
+            )
             for images in self.others
         ]
         return self.augmenter.recolour(self.augmenter.flip(torch.cat(drawn))[0].float())

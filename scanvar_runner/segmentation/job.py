@@ -1,38 +1,16 @@
-"""What a recipe is given, and what it gives back."""
+"""What a recipe is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import numpy as np
-from torch import nn
 
 from scanvar_runner.cohort.frame import Frame, Labelled
-from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.learning.course import Course
 from scanvar_runner.segmentation.regimes import Schedule
-
-Curves = list[dict[str, float]]  # one entry per finished epoch
 
 
 @dataclass(frozen=True)
-class Job:
-    network: nn.Module
-    input_px: int
+class Job(Course):
+    schedule: Schedule
     train: Sequence[Labelled]
     validation: Sequence[Labelled]
     unlabelled: Sequence[Sequence[Frame]]  # one sequence per other scanner
-    schedule: Schedule
-    seed: int
-    hardware: Hardware
-    checkpoint: Path  # where unfinished work is kept; if it is there, training goes on from it
-    checkpoint_every_s: float
-    on_step: Callable[[], None]  # may raise, to stop the training
-    on_epoch: Callable[[Curves], None]
-
-
-@dataclass(frozen=True)
-class Trained:
-    weights: dict[str, np.ndarray]
-    curves: Curves
-    best_epoch: int
-    resumed_at_epoch: int  # 0 if it ran unbroken

@@ -30,13 +30,13 @@ class MixupSegmenter(Segmenter):
             concentrations(to_density(image, white), source)
             for image, white in zip(self.images.cpu().numpy(), glass, strict=True)
         ]
-        self.source, self.partner, self.glass, self.amounts = (
-            torch.from_numpy(values).float().to(self.home)
-            for values in (source, partner, glass, np.stack(amounts))
+        self.source, self.partner, self.glass = (
+            torch.from_numpy(values).float().to(self.home) for values in (source, partner, glass)
         )
+        self.amounts = self.resident(np.stack(amounts))
 
     def drawn(self, chosen: Tensor) -> Tensor:
-        amounts = self.amounts[chosen]
+        amounts = self.fetch(self.amounts, chosen)
         share = self.augmenter.uniform(amounts, 1, 0, 1)
         stains = torch.nn.functional.normalize(torch.lerp(self.partner, self.source, share), dim=2)
         jitter = self.augmenter.uniform(amounts, 2, *self.recipe.concentration_scale)

@@ -8,10 +8,10 @@ from pydantic import Field
 
 from scanvar_runner.colour.normalisers import MosaicSettings
 from scanvar_runner.errors import UserError
+from scanvar_runner.learning.settings import Augmentation, Epochs
 from scanvar_runner.options import (
     Choice,
     Count,
-    NonNegative,
     Positive,
     Range,
     Share,
@@ -20,7 +20,8 @@ from scanvar_runner.options import (
 )
 
 if TYPE_CHECKING:
-    from scanvar_runner.segmentation.job import Job, Trained
+    from scanvar_runner.learning.course import Trained
+    from scanvar_runner.segmentation.job import Job
 
 
 @options
@@ -40,22 +41,9 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """The part of the budget that one training depends on."""
-
-    epochs: int
-    learning_rate: float
-    batch_size: int
+class Schedule(Epochs):
     patience: int
     plateau_factor: float
-
-
-@options
-class Augmentation:
-    flips: bool
-    stain_scale: Range
-    brightness_scale: Range
-    brightness_shift: NonNegative
 
 
 class Recipe(Choice, ABC):
@@ -78,7 +66,8 @@ class Supervised(Recipe):
     augmentation: Augmentation
 
     def fit(self, job: "Job") -> "Trained":
-        from scanvar_runner.segmentation.training import Segmenter, train
+        from scanvar_runner.learning.loop import train
+        from scanvar_runner.segmentation.training import Segmenter
 
         return train(Segmenter(job, self.augmentation))
 
@@ -93,8 +82,9 @@ class FineTuning(Recipe):
         return _schedule(budget, budget.finetune_epochs, budget.finetune_learning_rate)
 
     def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.learning.loop import train
         from scanvar_runner.segmentation.freezing import freeze_middle
-        from scanvar_runner.segmentation.training import Segmenter, train
+        from scanvar_runner.segmentation.training import Segmenter
 
         freeze_middle(job.network, job.input_px, self.first_convolutions, self.last_convolutions)
         return train(Segmenter(job, self.augmentation))
@@ -128,8 +118,8 @@ class Adversarial(Recipe):
         return super().schedule(budget)
 
     def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.learning.loop import train
         from scanvar_runner.segmentation.adversarial import AdversarialSegmenter
-        from scanvar_runner.segmentation.training import train
 
         return train(AdversarialSegmenter(job, self))
 
@@ -143,8 +133,8 @@ class Mixup(Recipe):
     mosaic: MosaicSettings
 
     def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.learning.loop import train
         from scanvar_runner.segmentation.mixup import MixupSegmenter
-        from scanvar_runner.segmentation.training import train
 
         return train(MixupSegmenter(job, self))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from scanvar_runner.cohort.frame import Frame
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.segmentation.methods import Untrained
 from scanvar_runner.study.finished import Finished, Member
 from scanvar_runner.study.store import Store
@@ -28,7 +28,7 @@ class Ensemble:
             m: stored(store, m.reference).arrays for m in self.members if m.reference
         }
         if self._experiment.learns:
-            from scanvar_runner.segmentation.inference import restore
+            from scanvar_runner.learning.weights import restore
 
             blueprint, device = self._experiment.blueprint, hardware.torch_device()
             self._networks = {

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.hardware import cores
-from scanvar_runner.study.learning import Train
+from scanvar_runner.learning.hardware import cores
 from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.runner import MOST_THREADS
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.sweep import Sweep
 from scanvar_runner.study.task import Task, upstream
+from scanvar_runner.study.training import Training
 
 _ENTRY_BYTES = 16_000  # a record and compressed masks, in whole disk blocks
 _START_UP_S = 5.0
@@ -31,7 +31,7 @@ def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
     samples: dict[object, Cost] = {}
     seconds, size = _START_UP_S, 0.0
     for task in missing:
-        if isinstance(task, Train):
+        if isinstance(task, Training):
             shape = repr(task.blueprint), task.schedule.batch_size
             step = samples[shape] = samples.get(shape) or _image_cost(task, request)
             held = 1 + request.mlflow.enabled * copies[task.key]
@@ -46,8 +46,8 @@ def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
     return Cost(seconds, size)
 
 
-def _image_cost(task: Train, request: Request) -> Cost:
-    from scanvar_runner.segmentation.pace import seconds_per_image
+def _image_cost(task: Training, request: Request) -> Cost:
+    from scanvar_runner.learning.pace import seconds_per_image
 
     task.take_cores(request.hardware)
     network = task.blueprint.build(seed=None)

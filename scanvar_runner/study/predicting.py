@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from scanvar_runner.segmentation.hardware import Hardware
+from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.segmentation.methods import Untrained
 from scanvar_runner.study.learning import Train
 from scanvar_runner.study.normalising import FitReference, normalising
@@ -77,8 +77,7 @@ class PredictWithNetwork(Predict):
     def segmenter(self, work: Workspace) -> Segment:
         from scanvar_runner.segmentation.inference import probabilities
 
-        self.weights.take_cores(work.hardware)
-        network = self.weights.network(work).to(work.hardware.torch_device())
+        network = self.weights.ready(work)
         return lambda frame: (
             probabilities(network, frame, self.weights.blueprint.input_px) > self.threshold
         )

@@ -14,7 +14,7 @@ from filelock import SoftFileLease, Timeout
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import lease, write_whole
-from scanvar_runner.segmentation.hardware import Hardware, cores
+from scanvar_runner.learning.hardware import Hardware, cores
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.task import Result, Task, upstream
 

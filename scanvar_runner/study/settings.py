@@ -12,8 +12,8 @@ from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.cohort.scan import Labels, ScannerSettings
 from scanvar_runner.colour.normalisers import Normaliser
 from scanvar_runner.errors import UserError
+from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.options import Count, NonNegative, Positive, Share, Whole, options
-from scanvar_runner.segmentation.hardware import Hardware
 from scanvar_runner.segmentation.methods import Blueprint, GivenMasks, Method, Network
 from scanvar_runner.segmentation.regimes import Budget, Regime
 from scanvar_runner.study.keys import digest, plain

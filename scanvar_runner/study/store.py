@@ -21,6 +21,7 @@ from scanvar_runner.study.task import Result, Task
 _LIBRARIES = (
     "scanvar-runner", "numpy", "scipy", "scikit-image", "opencv-python-headless", "openslide-bin",
     "pillow", "torch", "pytorch-lightning", "segmentation-models-pytorch", "scikit-posthocs",
+    "timm",
 )  # fmt: skip
 
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.options import Choice
-from scanvar_runner.segmentation.hardware import Hardware
 from scanvar_runner.study.keys import digest, plain
 
 if TYPE_CHECKING:

@@ -8,14 +8,15 @@ from recipes import ADVERSARIAL, FINE_TUNING, MIXUP, NO_AUGMENTATION, SUPERVISED
 from scanvar_runner.colour.picture import Picture
 from scanvar_runner.colour.stains import vahadane_stains
 from scanvar_runner.errors import UserError
+from scanvar_runner.learning.loop import train
+from scanvar_runner.learning.weights import network_input, restore
 from scanvar_runner.segmentation.adversarial import AdversarialSegmenter, reverse_gradient
-from scanvar_runner.segmentation.inference import network_input, probabilities, restore
+from scanvar_runner.segmentation.inference import probabilities
 from scanvar_runner.segmentation.letterbox import square_image
 from scanvar_runner.segmentation.methods import Blueprint, LibraryNetwork
 from scanvar_runner.segmentation.mixup import MixupSegmenter
 from scanvar_runner.segmentation.regimes import AdaptiveNorm
 from scanvar_runner.segmentation.standardising import Standardised
-from scanvar_runner.segmentation.training import train
 
 
 def test_reversal_changes_no_value_and_turns_only_its_own_gradient():

@@ -17,8 +17,9 @@ from skimage.color import rgb_from_hed
 from torch import nn
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.augmentation import Augmenter
-from scanvar_runner.segmentation.inference import probabilities, restore
+from scanvar_runner.learning.augmentation import Augmenter
+from scanvar_runner.learning.weights import restore
+from scanvar_runner.segmentation.inference import probabilities
 from scanvar_runner.segmentation.letterbox import square_image, square_mask, unboxed
 from scanvar_runner.segmentation.methods import Blueprint, PaperUNet
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from commands import BRIEF, TINY, Outcome, finish, start, wait_for
 
+from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.options import UNKEYED
-from scanvar_runner.segmentation.hardware import Hardware
 from scanvar_runner.segmentation.regimes import Supervised
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.runner import Runner

@@ -5,8 +5,8 @@ import time
 import torch
 from torch import nn
 
-from scanvar_runner.segmentation.hardware import Hardware
-from scanvar_runner.segmentation.inference import network_input
+from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.learning.weights import network_input
 
 _WARM_UP_STEPS = 1
 _ENOUGH_S = 1.0

@@ -1,10 +1,10 @@
-"""The paper's augmentation, for a whole batch at once on the device that holds it."""
+"""Flips, stain and brightness changes, for a whole batch at once on the device that holds it."""
 
 import torch
 from torch import Tensor, nn
 
 from scanvar_runner.colour.density import HED_FROM_RGB, RGB_FROM_HED
-from scanvar_runner.segmentation.regimes import Augmentation
+from scanvar_runner.learning.settings import Augmentation
 
 
 class Augmenter(nn.Module):

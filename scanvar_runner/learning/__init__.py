@@ -1,0 +1,1 @@
+"""What every training shares: the hardware, the loop and its checkpoints, augmentation."""

@@ -1,0 +1,34 @@
+"""What any training is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from torch import nn
+
+from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.learning.settings import Epochs
+
+Curves = list[dict[str, float]]  # one entry per finished epoch
+
+
+@dataclass(frozen=True)
+class Course:
+    network: nn.Module
+    input_px: int
+    schedule: Epochs
+    seed: int
+    hardware: Hardware
+    checkpoint: Path  # where unfinished work is kept; if it is there, training goes on from it
+    checkpoint_every_s: float
+    on_step: Callable[[], None]  # may raise, to stop the training
+    on_epoch: Callable[[Curves], None]
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: dict[str, np.ndarray]
+    curves: Curves
+    best_epoch: int
+    resumed_at_epoch: int  # 0 if it ran unbroken

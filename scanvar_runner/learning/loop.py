@@ -1,0 +1,190 @@
+"""The Lightning module that every training builds on, and the trainer that runs it."""
+
+import io
+import logging
+import math
+import time
+import warnings
+import zipfile
+import zlib
+from abc import abstractmethod
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+import torch._dynamo  # else the first optimiser imports it, in a thread
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from torch import Tensor
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.files import write_whole
+from scanvar_runner.learning.augmentation import Augmenter
+from scanvar_runner.learning.course import Course, Curves, Trained
+from scanvar_runner.learning.settings import Augmentation
+from scanvar_runner.learning.weights import network_input, weights_of
+
+_RESIDENT_SHARE = 0.3  # of a GPU's free memory, for one array; activations need the rest
+
+
+class Learner(pl.LightningModule):
+    """Keeps the best weights that it has seen, and checkpoints from which it can go on.
+
+    The data stay in memory, so a Lightning batch is only a step number. Each epoch seeds its own
+    random draws, so a resumed training needs no saved generator to equal an unbroken one.
+    """
+
+    images: Tensor  # (n, h, w, 3) uint8
+    validation: tuple[Tensor, Tensor]  # images, and what `loss` compares their outputs with
+
+    def __init__(self, job: Course, augmentation: Augmentation) -> None:
+        super().__init__()
+        self.job = job
+        self.home = job.hardware.torch_device()
+        self.bf16 = job.hardware.trains_in_bf16()
+        self.network = job.network.to(memory_format=torch.channels_last)
+        self.generator = torch.Generator(self.home)
+        self.augmenter = Augmenter(augmentation, self.generator)
+        self.curves: Curves = []
+        self.best: dict[str, Any] = {"loss": math.inf}
+        self.noted: dict[str, list[Tensor]] = defaultdict(list)
+        self.saved_at = time.monotonic()
+        self.resumed_at = 0
+
+    @abstractmethod
+    def optimiser(self) -> torch.optim.Optimizer: ...
+
+    @abstractmethod
+    def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        """A batch of images in 0-255, and their targets."""
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+
+    @property
+    def epoch(self) -> int:
+        """Counts on through a resumption, unlike `current_epoch`."""
+        return len(self.curves)
+
+    @property
+    def steps(self) -> int:
+        return math.ceil(len(self.images) / self.job.schedule.batch_size)
+
+    def resident(self, array: np.ndarray) -> Tensor:
+        """On the device if it fits; if not, `fetch` brings it over batch by batch."""
+        on_cpu = self.home.type == "cpu"
+        fits = on_cpu or array.nbytes < _RESIDENT_SHARE * torch.cuda.mem_get_info(self.home)[0]
+        return torch.from_numpy(array).to(self.home if fits else "cpu")
+
+    def fetch(self, held: Tensor, chosen: Tensor) -> Tensor:
+        return held[chosen.to(held.device)].to(self.home)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        self.adam = self.optimiser()
+        if checkpoint := _if_intact(self.job.checkpoint):
+            self._resume(checkpoint)
+        return self.adam
+
+    def on_train_epoch_start(self) -> None:
+        self.generator.manual_seed(self.job.seed + 1 + self.epoch)
+        torch.manual_seed(self.job.seed - 1 - self.epoch)  # for networks with dropout
+        order = torch.randperm(len(self.images), generator=self.generator, device=self.home)
+        # Even batches: a last one of a single image would upset batch norm.
+        self.batches = order.tensor_split(self.steps)
+        self.train()
+
+    def on_train_batch_start(self, batch: int, batch_idx: int) -> None:
+        self.job.on_step()
+
+    def training_step(self, step: int) -> Tensor:
+        images, targets = self.augmented(self.batches[step])
+        return self.note("train_loss", self.loss(self(images), targets))
+
+    def forward(self, images: Tensor) -> Tensor:
+        with self.autocast():
+            return self.network(network_input(images))
+
+    def autocast(self) -> torch.autocast:
+        """For networks only: augmentation in bfloat16 would posterise the colours."""
+        return torch.autocast(self.home.type, torch.bfloat16, enabled=self.bf16)
+
+    def note(self, name: str, value: Tensor) -> Tensor:
+        """Add to this epoch's point on a curve, without waiting for the device."""
+        self.noted[name].append(value.detach())
+        return value
+
+    def on_train_epoch_end(self) -> None:
+        point = {name: torch.stack(values).mean().item() for name, values in self.noted.items()}
+        self.noted.clear()
+        point["learning_rate"] = self.adam.param_groups[0]["lr"]
+        point["validation_loss"] = self.validation_loss()
+        if not all(map(math.isfinite, point.values())):
+            raise UserError("The loss is no longer a number. Lower the budget's learning rate.")
+        self.judge(point["validation_loss"])
+        self.curves.append(point)
+        if self.epoch == self.job.schedule.epochs:
+            self.trainer.should_stop = True  # after a resumption, ahead of Lightning's count
+        elif time.monotonic() - self.saved_at >= self.job.checkpoint_every_s:
+            self._save()
+        self.job.on_epoch(self.curves)
+
+    def judge(self, validation_loss: float) -> None:
+        if validation_loss < self.best["loss"]:
+            weights = {name: value.clone() for name, value in self.network.state_dict().items()}
+            self.best = {"loss": validation_loss, "epoch": self.epoch, "weights": weights}
+
+    @torch.no_grad()
+    def validation_loss(self) -> float:
+        self.eval()
+        parts = (part.split(self.job.schedule.batch_size) for part in self.validation)
+        losses = [
+            len(images) * self.loss(self(images.to(self.home)), targets.to(self.home))
+            for images, targets in zip(*parts, strict=True)
+        ]
+        return torch.stack(losses).sum().item() / len(self.validation[0])
+
+    def stateful(self) -> dict[str, Any]:
+        return {"module": self, "adam": self.adam}
+
+    def _save(self) -> None:
+        state = {name: part.state_dict() for name, part in self.stateful().items()}
+        content = io.BytesIO()
+        torch.save(state | {"curves": self.curves, "best": self.best}, content)
+        write_whole(self.job.checkpoint, content.getbuffer())
+        self.saved_at = time.monotonic()
+
+    def _resume(self, checkpoint: io.BytesIO) -> None:
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        for name, part in self.stateful().items():
+            part.load_state_dict(state[name])
+        self.curves, self.best = state["curves"], state["best"]
+        self.resumed_at = self.epoch
+
+
+def _if_intact(checkpoint: Path) -> io.BytesIO | None:
+    """A checkpoint is a zip file, whose checksums `torch.load` does not look at."""
+    try:
+        content = checkpoint.read_bytes()
+        damaged = zipfile.ZipFile(io.BytesIO(content)).testzip()
+    except (FileNotFoundError, zipfile.BadZipFile, zlib.error):
+        return None
+    return None if damaged else io.BytesIO(content)
+
+
+def train(module: Learner) -> Trained:
+    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    # Its advice on data loaders, idle GPUs and modules in eval mode does not apply.
+    warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+    trainer = pl.Trainer(
+        accelerator=module.home.type,
+        devices=[module.home.index] if module.home.type == "cuda" else 1,
+        # Under SLURM, Lightning would requeue the job itself, in competition with Hydra.
+        plugins=[LightningEnvironment()],
+        max_epochs=module.job.schedule.epochs,
+        barebones=True,
+    )
+    trainer.fit(module, train_dataloaders=range(module.steps))
+    weights = weights_of(module.best["weights"])
+    return Trained(weights, module.curves, module.best["epoch"], module.resumed_at)

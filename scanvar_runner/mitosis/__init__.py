@@ -1,0 +1,1 @@
+"""Crops around known points, and the classifiers that learn from them."""

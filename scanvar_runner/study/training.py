@@ -1,0 +1,78 @@
+"""What all tasks that make a network's weights have in common."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from scanvar_runner.learning.hardware import Hardware, cores
+from scanvar_runner.learning.settings import Design, Epochs
+from scanvar_runner.options import UNKEYED
+from scanvar_runner.study.task import Place, Result, Task, Workspace
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from scanvar_runner.learning.course import Course, Trained
+
+
+@dataclass(frozen=True, eq=False)
+class Training(Task):
+    kind: ClassVar = "weights"
+    place: Place = field(metadata=UNKEYED)
+    blueprint: Design
+    schedule: Epochs
+    precision: str
+    seed: int
+
+    @property
+    @abstractmethod
+    def images_seen(self) -> float:
+        """In training steps; a validation image costs about a third of one."""
+
+    @abstractmethod
+    def fit(self, work: Workspace) -> "Trained": ...
+
+    def runs_alone(self, hardware: Hardware) -> bool:
+        on_cpu = hardware.torch_device().type == "cpu"
+        return not (on_cpu and self.blueprint.fits_one_core)
+
+    def take_cores(self, hardware: Hardware) -> None:
+        """A second core barely speeds up a small network, and would change its last digits."""
+        import torch
+
+        torch.set_num_threads(cores() if self.runs_alone(hardware) else 1)
+
+    def course(self, work: Workspace, network: "nn.Module", seed: int) -> "Course":
+        from scanvar_runner.learning.course import Course
+
+        return Course(
+            network=network,
+            input_px=self.blueprint.input_px,
+            schedule=self.schedule,
+            seed=seed,
+            hardware=work.hardware,
+            checkpoint=work.checkpoint(self),
+            checkpoint_every_s=work.checkpoint_every_s,
+            on_step=work.check_stopped,
+            on_epoch=lambda curves: work.report(self, len(curves) / self.schedule.epochs, curves),
+        )
+
+    def run(self, work: Workspace) -> Result:
+        self.take_cores(work.hardware)
+        trained = self.fit(work)
+        facts = {
+            "curves": trained.curves,
+            "best_epoch": trained.best_epoch,
+            "resumed_at_epoch": trained.resumed_at_epoch,
+        }
+        return Result(facts | work.hardware.describe(), trained.weights)
+
+    def network(self, work: Workspace) -> "nn.Module":
+        from scanvar_runner.learning.weights import restore
+
+        return restore(self.blueprint, work.load(self).arrays)
+
+    def ready(self, work: Workspace) -> "nn.Module":
+        """The trained network on its device, with the cores that it trained on."""
+        self.take_cores(work.hardware)
+        return self.network(work).to(work.hardware.torch_device())
