@@ -1,12 +1,12 @@
 defaults:
   - _self_
-  - task: segmentation
   - scanner: auto
   - method: unet
   - normalisation: none
   - regime: single
   - probe: none
   - budget: auto
+  - task: segmentation
   - study: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -18,24 +18,6 @@ scanner_file: null
 study_file: null
 out: scanvar-results
 
-source: all
-partner: all
-target: all
-fold: all
-experiment: null
-export_format: onnx
-
-overview_mpp: 32
-labels:
-  include: []
-  exclude: [exclusion, negative, hole, holes, _2]
-transfer: false
-consistency: unannotated
-
-frame: tissue
-frame_margin_px: 8
-threshold: 0.5
-folds: 5
 validation_share: 0.2
 seed: 0
 fold_seed: 0
@@ -59,7 +41,6 @@ mlflow:
   experiment: scanvar
 
 demo:
-  slides: 20
   seed: 0
 
 hydra:
@@ -81,6 +62,7 @@ hydra:
 
         scanvar-run method=unet regime=finetune          on the synthetic demo
         scanvar-run cohort=slides/cohort.csv method=hct  on your slides
+        scanvar-run task=mitosis study=colour            how much of a classifier is colour?
 
       Choose from each group with group=option:
 

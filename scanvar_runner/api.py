@@ -31,13 +31,13 @@ class Study:
     @property
     def names(self) -> list[str]:
         """The tables that have rows."""
-        return [name for name, table in self._tables.items() if table.rows]
+        return [name for name, table in self._tables.items() if not table.is_empty]
 
     def table(self, name: str) -> pd.DataFrame:
         """What `<name>.csv` holds, with ids as text exactly as the cohort has them."""
         if name not in self._tables:
             raise UserError(f"There is no table {name}. Choose from {', '.join(self.names)}.")
-        return pd.DataFrame(self._tables[name].rows, columns=self._tables[name].columns)
+        return pd.DataFrame(list(self._tables[name].rows), columns=self._tables[name].columns)
 
     @property
     def scores(self) -> pd.DataFrame:

@@ -1,6 +1,6 @@
-"""A sequence that holds nothing."""
+"""Collections that hold nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -21,3 +21,13 @@ class Loaded(Sequence[U], Generic[T, U]):
 
     def __iter__(self) -> Iterator[U]:
         return map(self._load, self._items)
+
+
+class Streamed(Iterable[T]):
+    """Items made anew at every pass."""
+
+    def __init__(self, make: Callable[[], Iterator[T]]) -> None:
+        self._make = make
+
+    def __iter__(self) -> Iterator[T]:
+        return self._make()

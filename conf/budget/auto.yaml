@@ -1,11 +1,7 @@
-# `quick` on the demo and `paper` otherwise. A value given here replaces theirs.
+# `quick` on the demo and `paper` otherwise. Each task has their values, under `task.budgets`, and
+# adds keys of its own. A value given here replaces the preset's.
 name: auto
 width: null
-input_px: null
 batch_size: null
 epochs: null
 learning_rate: null
-patience: null
-plateau_factor: null
-finetune_epochs: null
-finetune_learning_rate: null

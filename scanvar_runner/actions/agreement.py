@@ -1,14 +1,15 @@
 """`action=agreement`: how far annotators agree with each other and with themselves."""
 
 from scanvar_runner.actions import steps
+from scanvar_runner.actions.session import open_session
 from scanvar_runner.errors import UserError
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.surveys import plan_agreement
 
 
 def perform(request: Request) -> None:
-    session = steps.open_session(request)
-    surveys = plan_agreement(session.data)
+    session = open_session(request)
+    surveys = plan_agreement(session.scans)
     if not surveys:
         raise UserError(
             "No scan has more than one annotation. List each further reading as another row for "

@@ -3,43 +3,43 @@
 import re
 
 from scanvar_runner.actions import steps
-from scanvar_runner.cohort.listing.manifest import inspect_cohort
+from scanvar_runner.actions.session import open_unchecked
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.errors import UserError
 from scanvar_runner.publish.console import say
-from scanvar_runner.publish.contact_sheet import write_contact_sheets
+from scanvar_runner.publish.contact_sheet import write_contact_sheets, write_crop_sheet
 from scanvar_runner.publish.progress import ProgressDisplay
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.terminal import show_problems
 from scanvar_runner.study import records
-from scanvar_runner.study.folder import StudyFolder
-from scanvar_runner.study.inspection import inspect, pairing_checks
+from scanvar_runner.study.crop_tasks import CropTasks
+from scanvar_runner.study.inspection import pairing_checks
 from scanvar_runner.study.settings import Request
 
 
 def perform(request: Request) -> None:
-    folder = StudyFolder(request.out)
-    path, name = steps.locate_cohort(request, folder)
-    cohort, listing_problems = inspect_cohort(path, name)
-    session = steps.session_of(request, folder, path, cohort)
-    steps.describe_cohort(session.data)
-    runner = session.runner()
-    pairs = pairing_checks(session.data)
+    session, listing_problems = open_unchecked(request)
+    folder, runner = session.folder, session.runner()
+    session.describe()
+    pairs = [] if isinstance(session.data, CropTasks) else pairing_checks(session.data)
     with ProgressDisplay(runner.missing([*session.data.goals, *pairs])) as display:
         runner.watchers = [display]
-        found = inspect(session.data, request.inputs.labels, runner, listing_problems, pairs)
+        found = session.inspect(runner, listing_problems, pairs)
     errors = sum(problem.is_error for problem in found.problems)
-    records.save_cohort(folder, session.data, path, found.scans, is_whole=not errors)
+    records.save_cohort(folder, session.data, session.path, found.scans, is_whole=not errors)
     refresh_tables(folder)
     if records.experiments(folder):  # which may have become outdated
         steps.warn(steps.draw_report(request, folder))
-    sheets = write_contact_sheets(session.data.without_failed_transfers(folder.store), runner)
+    if isinstance(data := session.settled(), CropTasks):
+        sheets = write_crop_sheet(data, runner)
+    else:
+        sheets = write_contact_sheets(data, runner)
 
     show_problems(sorted(found.problems, key=_reading_order))
-    say(f"\nEach scan as it was read: {folder.root / 'scans.csv'}")
+    say(f"\nThe cohort as it was read: {folder.root / data.table}.csv")
     if sheets:
         more = f" and {len(sheets) - 1} more pages" if len(sheets) > 1 else ""
-        say(f"Check by eye that the outlines fit: {sheets[0]}{more}")
+        say(f"Check by eye that the annotations fit: {sheets[0]}{more}")
     tally = f"{errors} error(s) and {len(found.problems) - errors} warning(s)."
     if errors:
         raise UserError(f"{tally} Mend the errors before a run.")

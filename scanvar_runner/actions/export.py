@@ -9,7 +9,6 @@ from scanvar_runner.actions import steps
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import write_whole
 from scanvar_runner.publish.console import say
-from scanvar_runner.study.ensemble import stored
 from scanvar_runner.study.finished import find_finished
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.settings import Request
@@ -37,7 +36,7 @@ def perform(request: Request) -> None:
 
     home = folder.root / "exports" / steps.model_name(finished)
     for member in finished.members:
-        weights = stored(folder.store, member.weights or "").arrays
+        weights = folder.store.require(member.weights or "").arrays
         path = home / f"fold-{member.fold}.{request.export_format}"
         with tempfile.TemporaryDirectory() as scratch:
             export(

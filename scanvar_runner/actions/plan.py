@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from scanvar_runner.actions import steps
+from scanvar_runner.actions.session import open_session
 from scanvar_runner.publish.console import say, show_table
 from scanvar_runner.study.estimate import estimate
 from scanvar_runner.study.settings import Request
@@ -13,9 +14,9 @@ _STATES = ("done", "running", "failed", "missing")
 
 
 def perform(request: Request) -> None:
-    session = steps.open_session(request)
-    sweep = plan_sweep(request, session.data.without_failed_transfers(session.folder.store))
-    steps.describe_cohort(session.data)
+    session = open_session(request)
+    sweep = plan_sweep(request, session.settled())
+    session.describe()
     steps.describe_sweep(sweep)
     folder = session.folder
     goals = [*session.data.goals, *sweep.goals]
@@ -31,7 +32,7 @@ def perform(request: Request) -> None:
         ]
         rows.append([plan.identity.name, *(f"{c.count('done')} of {len(c)}" for c in counts)])
     say()
-    show_table(["experiment", "trainings done", "pair-folds scored"], rows)
+    show_table(["experiment", "trainings done", "cells scored"], rows)
 
     by_kind: dict[str, Counter[str]] = defaultdict(Counter)
     for task in upstream(goals):

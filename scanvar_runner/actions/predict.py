@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scanvar_runner.actions import steps
+from scanvar_runner.actions.session import load_scans
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.annotations.tracing import regions
 from scanvar_runner.cohort.problems import refuse_on_errors
@@ -32,7 +33,8 @@ from scanvar_runner.study.settings import Inputs, Request
 def perform(request: Request) -> None:
     folder = StudyFolder(request.out)
     finished = find_finished(folder, request)
-    _, cohort = steps.load(request, folder)
+    cohort = load_scans(request, folder)
+    assert isinstance(request.inputs, Inputs)
     # Scans are read as the experiment read its own, but for what the command says of scanners.
     known = {n: s for n, s in finished.inputs.scanner.items() if n in cohort.scanners}
     inputs = replace(finished.inputs, scanner=known | dict(request.inputs.scanner), transfer=False)

@@ -3,7 +3,6 @@
 from scanvar_runner.actions import steps
 from scanvar_runner.errors import UserError
 from scanvar_runner.publish import terminal
-from scanvar_runner.publish.ranking import ranking
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.study import records
 from scanvar_runner.study.folder import StudyFolder
@@ -15,7 +14,7 @@ def perform(request: Request) -> None:
     if not (records.experiments(folder) or records.surveys(folder)):
         raise UserError(f"{folder.root} holds no experiment. Run one first, or give another out=.")
     results = refresh_tables(folder)
-    terminal.show_results(results, ranking(folder, results))
+    terminal.show_results(folder, results, [result.record.name for result in results])
     undrawn = steps.draw_report(request, folder, again=True)
     fault = steps.track(request, folder, again=True)
     steps.show_where(request, folder, undrawn, fault)

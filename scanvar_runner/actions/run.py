@@ -3,11 +3,10 @@
 from collections import Counter
 
 from scanvar_runner.actions import steps
-from scanvar_runner.analysis.rows import Row
+from scanvar_runner.actions.session import open_session
 from scanvar_runner.files import write_json
 from scanvar_runner.publish.console import say, show_table
 from scanvar_runner.publish.live import LiveCurves
-from scanvar_runner.publish.ranking import ranking
 from scanvar_runner.publish.recommendation import recommend, validation_figures
 from scanvar_runner.publish.results import Results
 from scanvar_runner.publish.tables import refresh_tables
@@ -17,24 +16,26 @@ from scanvar_runner.study import records
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.normalising import FitCalibration
 from scanvar_runner.study.runner import Runner
-from scanvar_runner.study.settings import Request
+from scanvar_runner.study.settings import Inputs, Request
 from scanvar_runner.study.sweep import Sweep, plan_sweep
 from scanvar_runner.study.task import Task, upstream
 from scanvar_runner.study.training import Training
 
 
 def perform(request: Request) -> None:
-    session = steps.open_session(request)
+    session = open_session(request)
     folder, data = session.folder, session.data
     sweep = plan_sweep(request, data)
-    steps.describe_cohort(data)
+    session.describe()
     steps.describe_sweep(sweep)
     missing = upstream(sweep.goals, stop=folder.store.has)
     _prepare(sweep, missing, request)
 
     with steps.working(session, sweep.goals) as runner:
-        if request.inputs.transfer:  # only now is it known which registrations hold
-            sweep = plan_sweep(request, data.without_failed_transfers(folder.store))
+        if (
+            isinstance(request.inputs, Inputs) and request.inputs.transfer
+        ):  # only now is it known which registrations hold
+            sweep = plan_sweep(request, session.settled())
         saved = [
             records.save_experiment(folder, plan, data, request.statistics)
             for plan in sweep.distinct_plans
@@ -55,8 +56,8 @@ def perform(request: Request) -> None:
 
     if not request.shard_note:
         steps.show_own_surveys(session, sweep.surveys)
-        _show_results(sweep, results, ranking(folder, results))
-        if study:
+        _show_results(sweep, results, folder)
+        if study and (study.tables or study.validation):
             say(f"\nThe experiments of study {study.name}", "bold")
             show_table(["name", "experiment"], ((own, full) for full, own in study.names.items()))
             by_name = {result.record.name: result for result in results}
@@ -78,18 +79,15 @@ def _prepare(sweep: Sweep, missing: list[Task], request: Request) -> None:
         say("Running on {device}, training in {precision}.".format_map(request.hardware.describe()))
     keys = {task.key for task in missing}
     unfinished = (p.experiment for p in sweep.distinct_plans if any(g.key in keys for g in p.goals))
-    methods = {repr(experiment.method): experiment.method for experiment in unfinished}
-    for method in methods.values():
-        method.try_out()
+    for experiment in {repr(e.method): e for e in unfinished}.values():
+        experiment.try_out()
 
 
-def _show_results(sweep: Sweep, results: list[Results], ranks: list[Row]) -> None:
-    others = {result.record.name: result for result in results}
-    show_results(
-        [others.pop(plan.identity.name) for plan in sweep.distinct_plans if plan.goals], ranks
-    )
-    for name, result in others.items():
-        if result.status == "outdated":
+def _show_results(sweep: Sweep, results: list[Results], folder: StudyFolder) -> None:
+    own = [plan.identity.name for plan in sweep.distinct_plans if plan.goals]
+    show_results(folder, results, own)
+    for name in (r.record.name for r in results if r.status == "outdated"):
+        if name not in own:
             say(f"{name} ran before the cohort's files changed. Repeat it.", "yellow")
 
 

@@ -2,112 +2,35 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
-from scanvar_runner.cohort.listing.manifest import inspect_cohort
+from scanvar_runner.actions.session import MOST_WARNINGS, Session
 from scanvar_runner.cohort.problems import refuse_on_errors
-from scanvar_runner.cohort.scan import Cohort
 from scanvar_runner.errors import UserError
-from scanvar_runner.files import whole_folder
 from scanvar_runner.publish import terminal
 from scanvar_runner.publish.console import errors, say
 from scanvar_runner.publish.names import safe_name
 from scanvar_runner.publish.progress import ProgressDisplay
 from scanvar_runner.publish.report.refresh import Report, ReportError
+from scanvar_runner.publish.results import budget_sizes
 from scanvar_runner.publish.surveys import show_surveys, survey_tables
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.tracking import Tracker, TrackingError
 from scanvar_runner.study import records
 from scanvar_runner.study.finished import Finished
 from scanvar_runner.study.folder import StudyFolder
-from scanvar_runner.study.inspection import inspect
+from scanvar_runner.study.keys import plain
 from scanvar_runner.study.runner import Failure, Runner
-from scanvar_runner.study.scan_tasks import CohortTasks, plan_reading
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.surveys import Surveys, survey_goals
 from scanvar_runner.study.sweep import Sweep
 from scanvar_runner.study.task import Task
-
-_MOST_WARNINGS = 10
-
-
-@dataclass(frozen=True)
-class Session:
-    """A cohort, and the folder that its results go to."""
-
-    request: Request
-    folder: StudyFolder
-    path: Path
-    data: CohortTasks
-
-    def runner(self) -> Runner:
-        self.folder.create()
-        return Runner(self.folder, self.request.hardware, self.request.checkpoint_every_s)
-
-
-def locate_cohort(request: Request, folder: StudyFolder) -> tuple[Path, str | None]:
-    """The cohort's path and any name that it was given. The demo is written on first use."""
-    if request.cohort != "demo":
-        return Path(request.cohort).expanduser(), request.cohort_name
-    name = f"synthetic-demo-{request.demo.slides}-seed-{request.demo.seed}"
-    if not (folder.root / name).exists():
-        from scanvar_runner.cohort.demo.writer import write_demo
-
-        folder.create()
-        with whole_folder(folder.root / name, folder.scratch / name) as files:
-            write_demo(files, request.demo.slides, request.demo.seed)
-    return folder.root / name / "cohort.csv", request.cohort_name or name
-
-
-def load(request: Request, folder: StudyFolder) -> tuple[Path, Cohort]:
-    path, name = locate_cohort(request, folder)
-    cohort, problems = inspect_cohort(path, name)
-    refuse_on_errors(problems)
-    terminal.show_problems(problems, _MOST_WARNINGS)
-    return path, cohort
-
-
-def open_session(request: Request) -> Session:
-    folder = StudyFolder(request.out)
-    return session_of(request, folder, *load(request, folder))
-
-
-def session_of(request: Request, folder: StudyFolder, path: Path, cohort: Cohort) -> Session:
-    data = plan_reading(cohort, request.inputs)
-    records.refuse_other_cohort(folder, data, path)
-    return Session(request, folder, path, data)
-
-
-def describe_cohort(data: CohortTasks) -> None:
-    cohort = data.cohort
-    slides, patients = ({getattr(s, name) for s in cohort.scans} for name in ("slide", "patient"))
-    say(
-        f"Cohort {cohort.name}: {len(cohort.scans)} scans of {len(slides)} slides from "
-        f"{len(patients)} patients, on {', '.join(cohort.scanners)}."
-    )
-    if cohort.synthetic:
-        say(terminal.SYNTHETIC, "yellow")
-    if not cohort.has_patients:
-        say("No patient ids were given, so each slide counts as its own patient.", "yellow")
-    if carried := sum(bool(scan.transfer) for scan in data.scans):
-        say(f"{carried} scans take outlines transferred from another scanner.", "yellow")
-    if bare := sum(not scan.truth for scan in data.scans):
-        say(f"{bare} scans have no annotation, so only their consistency is judged.", "yellow")
-    judged = {s.scan.scanner for s in data.scans if s.truth or len(data.by_slide[s.scan.slide]) > 1}
-    for scanner in (name for name in cohort.scanners if name not in judged):
-        say(
-            f"Nothing can be said of {scanner}: it has no annotations, and no slide in common with "
-            "another scanner. action=predict can still segment its slides.",
-            "yellow",
-        )
 
 
 def describe_sweep(sweep: Sweep) -> None:
     experiments = [plan.experiment for plan in sweep.distinct_plans]
     learns = any(experiment.learns for experiment in experiments)
     for budget in dict.fromkeys(experiment.budget for experiment in experiments):
-        sizes = f"width {budget.width}, {budget.input_px} px, {budget.epochs} epochs"
+        sizes = budget_sizes(plain(budget))
         say(f"budget={budget.name}: {sizes if learns else 'no effect, as nothing is trained'}.")
     for name, reason in sweep.left_out.items():
         say(f"Left out {name}: {reason}", "yellow")
@@ -119,9 +42,9 @@ def working(session: Session, goals: Sequence[Task]) -> Iterator[Runner]:
     runner = session.runner()
     with ProgressDisplay(runner.missing([*session.data.goals, *goals])) as display:
         runner.watchers = [display]
-        found = inspect(session.data, session.request.inputs.labels, runner)
+        found = session.inspect(runner)
         refuse_on_errors(found.problems)
-        terminal.show_problems(found.problems, _MOST_WARNINGS)
+        terminal.show_problems(found.problems, MOST_WARNINGS)
         records.save_cohort(session.folder, session.data, session.path, found.scans)
         yield runner
     session.folder.tidy()
@@ -132,7 +55,7 @@ def save_surveys(session: Session, surveys: Surveys, runner: Runner) -> None:
     for name, entries in surveys.items():
         if entries and not runner.missing(entry.task for entry in entries):
             rows = [entry.about | runner.facts(entry.task) for entry in entries]
-            records.save_survey(session.folder, name, session.data, rows)
+            records.save_survey(session.folder, name, session.scans, rows)
 
 
 def show_own_surveys(session: Session, surveys: Surveys) -> None:
@@ -142,7 +65,7 @@ def show_own_surveys(session: Session, surveys: Surveys) -> None:
 
 def survey(session: Session, surveys: Surveys) -> None:
     """The whole of an action that only describes the cohort."""
-    describe_cohort(session.data)
+    session.describe()
     goals = survey_goals(surveys)
     with working(session, goals) as runner:
         failures = runner.run(goals)

@@ -122,8 +122,7 @@ def _against(entrant: Entrant, baseline: Entrant) -> Row:
         ("in_domain_change", baseline_home, home),
     ):
         if change := paired_change(_by_slide(before), _by_slide(after), patient_of):
-            low, high = change.interval or (None, None)
-            figures |= {name: change.mean, f"{name}_low": low, f"{name}_high": high}
+            figures |= change.columns(name)
     if away:
         test = compare_scanners({"a": _by_slide(baseline_away), "b": _by_slide(away)}, patient_of)
         figures |= {"p": test.p, "patients": test.n}

@@ -32,6 +32,10 @@ class Change:
     interval: tuple[float, float] | None  # 95%; None with too few blocks
     n: int  # blocks
 
+    def columns(self, name: str) -> dict[str, float | None]:
+        low, high = self.interval or (None, None)
+        return {name: self.mean, f"{name}_low": low, f"{name}_high": high}
+
 
 def compare_scanners(values: Mapping[str, BySlide], block_of: Mapping[str, str]) -> Omnibus:
     """Friedman's test with Nemenyi's pairs, or Wilcoxon's for two scanners.
@@ -82,13 +86,18 @@ def paired_change(before: BySlide, after: BySlide, block_of: Mapping[str, str]) 
         return Change(mean, None, n)
     draws = np.random.default_rng(0).integers(n, size=(_RESAMPLES, n), dtype=np.int32)
     means, errors = _mean_and_error(sums[draws], sizes[draws])
-    tail = stats.norm.cdf(-np.sqrt(n / (n - 1)) * stats.t.ppf(0.975, n - 1))
+    tail = widened_tail(n)
     error = _mean_and_error(sums, sizes)[1]
     # A resample that misses the one failed slide has next to no spread, and its pivot no bound.
     pivots = np.quantile((means - mean) / np.maximum(errors, error / 2), [0.025, 0.975])
     studentised = mean - pivots * error
     ends = np.r_[np.quantile(means, [tail, 1 - tail]), studentised]
     return Change(mean, (float(ends.min()), float(ends.max())), n)
+
+
+def widened_tail(blocks: int) -> float:
+    """The percentile of a bootstrap that lies where Student's t puts 2.5%."""
+    return stats.norm.cdf(-np.sqrt(blocks / (blocks - 1)) * stats.t.ppf(0.975, blocks - 1))
 
 
 def _mean_and_error(sums: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

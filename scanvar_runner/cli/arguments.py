@@ -11,14 +11,16 @@ from pathlib import Path
 _TEXT = {
     "cohort",
     "cohort_name",
+    "encoder",
     "experiment",
     "method.path",
     "out",
+    "positive",
     "mlflow.uri",
     "mlflow.experiment",
     "statistics.reference",
 }
-_NAMES = {"source", "partner", "target", "labels.include", "labels.exclude"}
+_NAMES = {"source", "partner", "target", "held_out", "labels.include", "labels.exclude"}
 _GROUPS_WITH_FILES = {"scanner", "study"}
 
 
@@ -48,8 +50,12 @@ def _as_override(argument: str, sweeps: bool) -> str:
         if lists := re.fullmatch(r"\[(.*)\]", value):
             return f"{key}=" + ",".join(f"[{_listed(names)}]" for names in lists[1].split("],["))
         return f"{key}={_listed(value)}" if sweeps else f"{key}=[{_listed(value)}]"
-    if key == "fold" and not sweeps and re.fullmatch(r"\d+(,\d+)+", value):
-        return f"fold=[{value}]"
+    if (
+        key in ("fold", "repeat", "probe.strength")
+        and not sweeps
+        and re.fullmatch(r"[-.\d]+(,[-.\d]+)+", value)
+    ):
+        return f"{key}=[{value}]"
     return argument
 
 

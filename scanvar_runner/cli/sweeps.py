@@ -73,18 +73,17 @@ def leave_error(hydra: HydraConf, message: str) -> None:
 def show_sweep(folder: Path) -> list[str]:
     """Print the experiments that the sweep's jobs worked on, and return the jobs' errors."""
     from scanvar_runner.publish.console import say
-    from scanvar_runner.publish.ranking import ranking
     from scanvar_runner.publish.report.refresh import Report
     from scanvar_runner.publish.results import gather
     from scanvar_runner.publish.terminal import show_results
     from scanvar_runner.study.folder import StudyFolder
 
     notes = [read_json(path) for path in sorted(folder.glob("job-*.json"))]
-    names = {name for note in notes for name in note["experiments"]}
+    names = dict.fromkeys(name for note in notes for name in note["experiments"])
     for out in dict.fromkeys(note["out"] for note in notes):
         study = StudyFolder(Path(out))
         results = gather(study)
-        show_results([r for r in results if r.record.name in names], ranking(study, results))
+        show_results(study, results, names)
         if (report := Report(study)).is_current(results):
             say(f"\nReport: {report.path}")
     # Jobs that share a mistake, or need the same failed task, all say the same.

@@ -37,7 +37,7 @@ class Learner(pl.LightningModule):
     """
 
     images: Tensor  # (n, h, w, 3) uint8
-    validation: tuple[Tensor, Tensor]  # images, and what `loss` compares their outputs with
+    validation: tuple[Tensor, Tensor]  # images and targets
 
     def __init__(self, job: Course, augmentation: Augmentation) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class Learner(pl.LightningModule):
         """A batch of images in 0-255, and their targets."""
 
     @abstractmethod
-    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+    def batch_loss(self, images: Tensor, targets: Tensor) -> Tensor: ...
 
     @property
     def epoch(self) -> int:
@@ -99,8 +99,7 @@ class Learner(pl.LightningModule):
         self.job.on_step()
 
     def training_step(self, step: int) -> Tensor:
-        images, targets = self.augmented(self.batches[step])
-        return self.note("train_loss", self.loss(self(images), targets))
+        return self.note("train_loss", self.batch_loss(*self.augmented(self.batches[step])))
 
     def forward(self, images: Tensor) -> Tensor:
         with self.autocast():
@@ -140,7 +139,7 @@ class Learner(pl.LightningModule):
         self.eval()
         parts = (part.split(self.job.schedule.batch_size) for part in self.validation)
         losses = [
-            len(images) * self.loss(self(images.to(self.home)), targets.to(self.home))
+            len(images) * self.batch_loss(images.to(self.home), targets.to(self.home))
             for images, targets in zip(*parts, strict=True)
         ]
         return torch.stack(losses).sum().item() / len(self.validation[0])

@@ -14,6 +14,10 @@ _SURVEY = "cohort data status"
 _GROUPS = "experiment method regime normalisation probe budget"
 _PREDICTED = "experiment source partner folds budget cohort data training_data"
 _CONTEXT = "seed cohort data status"
+_CHANGE = f"metric baseline before after {_intervals('change')} n"
+_CROP_FIGURES = " ".join(
+    f"{_intervals(metric)} {metric}_sd" for metric in ("ap", "balanced_accuracy", "f1", "recall")
+)
 _NAMES = {
     "scores": f"""{_GROUPS} source partner target fold slide patient mcc dice hd_um hd95_um true_mm2
         pred_mm2 true_nodes pred_nodes found_nodes false_nodes missed unnormalised truth
@@ -36,6 +40,17 @@ _NAMES = {
     "scans": """slide scanner patient mpp mpp_y mpp_from width_px height_px overview_mpp
         overview_width_px overview_height_px icc scanned_mm2 annotated_mm2 annotated_unscanned_mm2
         nodes truth place problem cohort data""",
+    "probes": f"{_GROUPS} kind strength side target {_CHANGE} repeats change_sd {_CONTEXT}",
+    "probe_pairs": f"{_GROUPS} kind strength in_domain target {_CHANGE} {_CONTEXT}",
+    "readings": f"{_GROUPS} in_domain target finding meaning evidence {_CONTEXT}",
+    "cases": "case domain tumour scanner label crops problem cohort data",
+    "crop_scores": f"""{_GROUPS} target repeat side domain case crop label predicted score
+        {_CONTEXT}""",
+    "crop_summary": f"""{_GROUPS} target side crops cases repeats positive prevalence
+        {_CROP_FIGURES} {_intervals("ap_change")}
+        {_CONTEXT}""",
+    "confusion": f"{_GROUPS} target side label predicted crops share {_CONTEXT}",
+    "contrasts": f"{_GROUPS} side target {_CHANGE} repeats change_sd {_CONTEXT}",
     "agreement": f"""slide scanner patient kind annotator_a annotator_b mcc dice hd_um hd95_um
         missed {_SURVEY}""",
     "agreement_summary": f"kind scanner n {_spreads('mcc dice hd_um hd95_um')} {_SURVEY}",

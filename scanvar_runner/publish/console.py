@@ -26,6 +26,10 @@ def show_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Non
     console.print(table)
 
 
+def figure(value: float | None, sign: str = "") -> str:
+    return "" if value is None else f"{value:{sign}z.3f}"
+
+
 def printable(text: str) -> str:
     """Without the control characters by which a name could take over the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)

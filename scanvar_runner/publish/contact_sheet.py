@@ -1,4 +1,4 @@
-"""Every slide across scanners with its outlines, as it was read: for the eye to check."""
+"""A cohort as it was read, for the eye to check: slides with their outlines, or crops."""
 
 import io
 from collections.abc import Sequence
@@ -12,10 +12,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 from scanvar_runner.files import write_whole
 from scanvar_runner.learning.hardware import cores
+from scanvar_runner.study.crop_tasks import CropTasks
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
+from scanvar_runner.study.sweep import Data
 
 _SLIDES_PER_PAGE = 20
+_CROPS_PER_ROW, _CROP_PX, _MOST_CROP_ROWS = 12, 96, 100
 _CELL_PX = (320, 240)
 _CAPTION_PX, _GAP_PX, _HEADING_PX = 18, 8, 44
 _TRUTH, _PREDICTION, _UNSCANNED, _PAPER = (0, 170, 0), (0, 90, 255), (90, 90, 90), (205, 205, 205)
@@ -36,10 +39,7 @@ def write_contact_sheets(data: CohortTasks, runner: Runner) -> list[Path]:
     paths = [folder / f"page-{number + 1:03}.png" for number in range(len(starts))]
 
     def write(path: Path, start: int) -> None:
-        content = io.BytesIO()
-        page = _page(slides[start : start + _SLIDES_PER_PAGE], data, runner)
-        page.save(content, "png", compress_level=1)
-        write_whole(path, content.getvalue())
+        _save(_page(slides[start : start + _SLIDES_PER_PAGE], data, runner), path)
 
     with ThreadPoolExecutor(min(cores(), 4)) as pool:
         list(pool.map(write, paths, starts))
@@ -48,15 +48,54 @@ def write_contact_sheets(data: CohortTasks, runner: Runner) -> list[Path]:
     return paths
 
 
+def write_crop_sheet(data: CropTasks, runner: Runner) -> list[Path]:
+    """A row of crops for each domain and class, from as many cases as there is room for."""
+    rows: dict[tuple[str, str], list[np.ndarray]] = {}
+    for cut in (cut for cut in data.cuts if runner.folder.store.has(cut)):
+        labels = runner.facts(cut)["labels"]
+        own = {label: rows.setdefault((cut.part.domain, label), []) for label in set(labels)}
+        for label in (label for label, row in own.items() if len(row) < _CROPS_PER_ROW):
+            crop = runner.load(cut).arrays["crops"][labels.index(label)]
+            own[label].append(cv2.resize(crop, (_CROP_PX,) * 2, interpolation=cv2.INTER_AREA))
+    if not rows:
+        return []
+    step_x, step_y = _CROP_PX + 2, _CROP_PX + _CAPTION_PX + _GAP_PX
+    shown = sorted(rows)[:_MOST_CROP_ROWS]
+    size = 2 * _GAP_PX + _CROPS_PER_ROW * step_x, _HEADING_PX + len(shown) * step_y
+    page = Image.new("RGB", size, _PAPER)
+    draw = ImageDraw.Draw(page)
+    font = _head(
+        draw, data, "The first crop of each class in each case. Its cell is in the middle."
+    )
+    for row, names in enumerate(shown):
+        y = _HEADING_PX + row * step_y
+        draw.text((_GAP_PX, y), ": ".join(names), "black", font)
+        for column, crop in enumerate(rows[names]):
+            page.paste(Image.fromarray(crop), (_GAP_PX + column * step_x, y + _CAPTION_PX))
+    _save(page, path := runner.folder.root / "contact-sheets" / "crops.png")
+    return [path]
+
+
+def _save(page: Image.Image, path: Path) -> None:
+    content = io.BytesIO()
+    page.save(content, "png", compress_level=1)
+    write_whole(path, content.getvalue())
+
+
+def _head(draw: ImageDraw.ImageDraw, data: Data, key: str) -> ImageFont.FreeTypeFont:
+    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
+    heading = data.cohort.name + (" (SYNTHETIC data)" if data.cohort.synthetic else "")
+    draw.text((_GAP_PX, 6), f"{heading}\n{key}", "black", font)
+    return font
+
+
 def _page(slides: Sequence[dict[str, ScanTasks]], data: CohortTasks, runner: Runner) -> Image.Image:
     scanners = data.cohort.scanners
     step_x, step_y = _CELL_PX[0] + _GAP_PX, _CELL_PX[1] + _CAPTION_PX + _GAP_PX
     size = _GAP_PX + max(len(scanners), 2) * step_x, _HEADING_PX + len(slides) * step_y
     page = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(page)
-    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
-    heading = data.cohort.name + (" (SYNTHETIC data)" if data.cohort.synthetic else "")
-    draw.text((_GAP_PX, 6), f"{heading}\n{_KEY}", "black", font)
+    font = _head(draw, data, _KEY)
     for row, scans in enumerate(slides):
         read = {n: t for n, t in scans.items() if runner.folder.store.has(t.overview)}
         sizes_um = [tasks.overview.geometry(runner).size_um for tasks in read.values()]

@@ -12,10 +12,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from scanvar_runner.analysis.headline import consistency_headline, headline
-from scanvar_runner.analysis.rows import means_by
+from scanvar_runner.analysis.rows import Row, means_by
+from scanvar_runner.publish.columns import COLUMNS
 from scanvar_runner.publish.names import safe_name
 from scanvar_runner.publish.results import STATUS_MEANING, Results, record_labels
-from scanvar_runner.publish.tables import EXPERIMENT_TABLES, experiment_table
+from scanvar_runner.publish.tables import EXPERIMENT_TABLES, Table, crop_table, experiment_table
 from scanvar_runner.publish.terminal import SYNTHETIC
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
@@ -44,25 +45,29 @@ class MlflowView:
             else self.client.create_experiment(experiment, artifacts, _KIND)
         )
 
-    def show(self, result: Results, figures: Sequence[Path]) -> None:
+    def show(
+        self, result: Results, figures: Sequence[Path], probes: Mapping[str, list[Row]]
+    ) -> None:
         record = result.record
         parent = self._parent(record)
         run_id = parent.info.run_id
         children = self._children(run_id)
-        for key in result.weights:
+        for key in [] if result.is_probed else result.weights:  # its twin has the same
             is_finished = key in children and children[key].info.status == "FINISHED"
             # Weights may have been deleted to save space; the scores stand without them.
             if not is_finished and (stored := self.folder.store.load(key)):
                 self._finish(record, children.get(key) or self._child(record, key, run_id), stored)
         for figure in figures:
             self.client.log_artifact(run_id, str(figure), "figures")
+        for name, rows in probes.items():
+            self._send(run_id, Table(name, COLUMNS[name], rows))
+        self._log(run_id, {}, {0: _costs(probes["probes"])})
         if parent.data.tags.get("scanvar.state") == result.state:
             return
         self._log(run_id, _parameters(record), {0: _metrics(result)})
-        for table in filter(result.tables.get, EXPERIMENT_TABLES):
-            self.client.log_text(
-                run_id, experiment_table(table, [result]).csv(), f"tables/{table}.csv"
-            )
+        for name in EXPERIMENT_TABLES:
+            self._send(run_id, experiment_table(name, [result]))
+        self._send(run_id, crop_table(self.folder, [result]))
         self.client.log_text(run_id, json.dumps(record.settings, indent=1), "settings.json")
         self.client.set_terminated(
             run_id, "KILLED" if result.status == "incomplete" else "FINISHED"
@@ -76,6 +81,10 @@ class MlflowView:
         parent_id = self._parent(record).info.run_id
         run = self._children(parent_id).get(key) or self._child(record, key, parent_id)
         self._extend(run, {}, curves)
+
+    def _send(self, run_id: str, table: Table) -> None:
+        if not table.is_empty:
+            self.client.log_text(run_id, table.csv(), f"tables/{table.name}.csv")
 
     def _parent(self, record: ExperimentRecord) -> Run:
         """MLflow cannot forget a metric, so a run made from other data is replaced whole."""
@@ -181,4 +190,17 @@ def _metrics(result: Results) -> dict[str, float]:
         for (source, target), mean in means_by(scores, metric, "source", "target").items():
             if source:
                 metrics[f"{metric}/{safe_name(source)} to {safe_name(target)}"] = mean
+    for metric in ("ap", "balanced_accuracy", "f1", "recall"):
+        rows = [row for row in result.tables["crop_summary"] if metric in row]
+        metrics |= {f"{metric}_{side}": m for (side,), m in means_by(rows, metric, "side").items()}
+        metrics |= {
+            f"{metric}/on {safe_name(r['target'])}": r[metric] for r in rows if r["side"] == "away"
+        }
     return metrics | consistency_headline(result.tables["consistency"])
+
+
+def _costs(rows: list[Row]) -> dict[str, float]:
+    """A segmenter's rows for all targets together, or the mean of a classifier's targets."""
+    overall = [row for row in rows if not row["target"]] or rows
+    means = means_by(overall, "change", "metric", "side")
+    return {f"probe_change/{metric}_{side}": mean for (metric, side), mean in means.items()}

@@ -1,7 +1,6 @@
 """The ranking of all experiments in a study folder."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.publish.results import Results, remembered
@@ -13,7 +12,7 @@ _DATA = ("cohort", "overview_mpp", "scanner", "labels", "transfer", "folds", "fo
 
 
 def ranking(folder: StudyFolder, results: Sequence[Results]) -> list[Row]:
-    by_name = {result.record.name: result for result in results if result.has_rows}
+    by_name = {result.record.name: result for result in results if _competes(result)}
 
     def make() -> list[Row]:
         from scanvar_runner.analysis.ranking import Entrant, rank
@@ -39,6 +38,11 @@ def ranking(folder: StudyFolder, results: Sequence[Results]) -> list[Row]:
     return [about[row["experiment"]] | row for row in rows]
 
 
+def _competes(result: Results) -> bool:
+    """A probe is a diagnosis, and no method to choose."""
+    return result.has_rows and not (result.is_probed or result.record.classifies)
+
+
 def _data(result: Results) -> str:
     return digest([result.record.cohort_content, [result.record.settings[name] for name in _DATA]])
 
@@ -49,14 +53,9 @@ def _baseline(result: Results, candidates: list[Results]) -> str | None:
         other.record
         for other in candidates
         if [other.record.settings["groups"][g] for g in _MITIGATIONS] == ["single", "none", "none"]
-        and _rest(other) == _rest(result)
+        and other.settings_without(*_MITIGATIONS) == result.settings_without(*_MITIGATIONS)
     ]
     if not plain or result.record in plain:
         return None
     own = result.record.settings["regime"]["training"]["augmentation"]
     return max(plain, key=lambda r: r.settings["regime"]["training"]["augmentation"] == own).name
-
-
-def _rest(result: Results) -> dict[str, Any]:
-    settings = result.record.settings | {"content": result.record.cohort_content}
-    return {name: v for name, v in settings.items() if name not in (*_MITIGATIONS, "groups")}

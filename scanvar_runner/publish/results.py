@@ -1,13 +1,15 @@
 """Each experiment of a study folder as rows: its scores, and the statistics made from them."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from scanvar_runner.analysis.consistency import summarise_consistency
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.files import read_json, write_json
+from scanvar_runner.publish.crops import trials
 from scanvar_runner.study import records
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
@@ -29,13 +31,23 @@ STATUS_MEANING: dict[Status, str] = {
 class Results:
     record: ExperimentRecord
     status: Status
-    tables: dict[str, list[Row]]  # scores and consistency, and those made from them
+    tables: dict[str, list[Row]]  # by name; empty where its task has no such table
+    cells: list[Row]  # those whose results are stored
     weights: list[str]  # keys of the trainings behind the scores
     state: str  # a digest that changes whenever any of this does
 
     @property
     def has_rows(self) -> bool:
-        return bool(self.tables["scores"] or self.tables["consistency"])
+        return bool(self.cells)
+
+    @property
+    def is_probed(self) -> bool:
+        return self.record.settings["probe"] is not None
+
+    def settings_without(self, *groups: str) -> dict[str, Any]:
+        """Equal for experiments on the same data that differ in nothing else."""
+        settings = self.record.settings | {"content": self.record.cohort_content}
+        return {name: v for name, v in settings.items() if name not in (*groups, "groups")}
 
     @property
     def labels(self) -> Row:
@@ -59,6 +71,11 @@ def data_label(synthetic: bool) -> str:
     return "synthetic" if synthetic else "supplied"
 
 
+def budget_sizes(budget: Row) -> str:
+    size = f"depth {budget['depth']}" if "depth" in budget else f"{budget['input_px']} px"
+    return f"width {budget['width']}, {size}, {budget['epochs']} epochs"
+
+
 def gather(folder: StudyFolder) -> list[Results]:
     contents = {cohort.name: cohort.content for cohort in records.cohorts(folder)}
     return [_results(folder, record, contents) for record in records.experiments(folder)]
@@ -72,6 +89,36 @@ def _results(folder: StudyFolder, record: ExperimentRecord, contents: dict[str, 
         status = "incomplete"
     if contents.get(record.settings["cohort"], record.cohort_content) != record.cohort_content:
         status = "outdated"
+    cells = [cell for cell, _ in stored]
+    weights = list(dict.fromkeys(key for cell in cells for key in cell["weights"]))
+    # An entry never changes, so its key and the moment that it was made stand for its content.
+    content = digest(
+        [[[cell, e["finished_at"]] for cell, e in stored], record.statistics, record.patients]
+    )
+    tables = (
+        _crop_tables(folder, record, cells, content)
+        if record.classifies
+        else _slide_tables(folder, record, stored, content)
+    )
+    return Results(
+        record, status, defaultdict(list, tables), cells, weights, digest([content, status])
+    )
+
+
+def _crop_tables(
+    folder: StudyFolder, record: ExperimentRecord, cells: list[Row], content: str
+) -> dict[str, list[Row]]:
+    def statistics() -> dict[str, list[Row]]:
+        from scanvar_runner.analysis.crop_tables import summarise_crops
+
+        return summarise_crops(trials(folder.store, record, cells).values())
+
+    return remembered(folder, record.name, content, statistics) if cells else {}
+
+
+def _slide_tables(
+    folder: StudyFolder, record: ExperimentRecord, stored: list[tuple[Row, Row]], content: str
+) -> dict[str, list[Row]]:
     rows: dict[str, list[Row]] = {"scores": [], "consistency": []}
     for cell, entry in stored:
         place = {
@@ -87,11 +134,22 @@ def _results(folder: StudyFolder, record: ExperimentRecord, contents: dict[str, 
 
         return summarise(rows["scores"], Rules(**record.statistics))
 
-    content = digest([rows, record.statistics])
-    tables = rows | remembered(folder, record.name, content, statistics)
-    tables["consistency_summary"] = summarise_consistency(rows["consistency"])
-    weights = list(dict.fromkeys(key for cell, _ in stored for key in cell["weights"]))
-    return Results(record, status, tables, weights, digest([content, status, weights]))
+    tables = rows | (remembered(folder, record.name, content, statistics) if stored else {})
+    return tables | {"consistency_summary": summarise_consistency(rows["consistency"])}
+
+
+def folder_state(folder: StudyFolder, results: Sequence[Results]) -> str:
+    """Changes whenever any view of the folder would."""
+    studies = records.studies(folder)
+    judges = (cell["result"] for s in studies for cells in s.validation.values() for cell in cells)
+    return digest(
+        [
+            [[result.state, vars(result.record)] for result in results],
+            [vars(one) for one in (*records.cohorts(folder), *records.surveys(folder), *studies)],
+            [bool(key and folder.store.record(key)) for key in judges],
+            software(),
+        ]
+    )
 
 
 def remembered(folder: StudyFolder, name: str, content: str, make: Callable[[], T]) -> T:

@@ -7,25 +7,32 @@ from dataclasses import dataclass
 from typing import Any
 
 from scanvar_runner.analysis.rows import Row
-from scanvar_runner.files import write_whole
+from scanvar_runner.files import read_json, write_json, write_whole
+from scanvar_runner.lazy import Streamed
 from scanvar_runner.publish.columns import COLUMNS
+from scanvar_runner.publish.crops import crop_rows
+from scanvar_runner.publish.probes import probe_tables
 from scanvar_runner.publish.ranking import ranking
 from scanvar_runner.publish.recommendation import recommend, validation_figures
-from scanvar_runner.publish.results import Results, data_label, gather
+from scanvar_runner.publish.results import Results, data_label, folder_state, gather
 from scanvar_runner.publish.study_tables import study_table
 from scanvar_runner.publish.surveys import survey_tables
 from scanvar_runner.study import records
 from scanvar_runner.study.folder import StudyFolder
 
 _ALWAYS = ("scores", "summary", "tests", "posthoc")
-EXPERIMENT_TABLES = (*_ALWAYS, "consistency", "consistency_summary")
+EXPERIMENT_TABLES = (*_ALWAYS, "consistency", "consistency_summary", "crop_summary", "confusion")
 
 
 @dataclass(frozen=True)
 class Table:
     name: str  # its file's path in the folder, less the suffix
     columns: list[str]
-    rows: list[Row]  # a row may lack columns, and have others
+    rows: Iterable[Row]  # a row may lack columns, and have others
+
+    @property
+    def is_empty(self) -> bool:
+        return next(iter(self.rows), None) is None
 
     def csv(self) -> str:
         text = io.StringIO()
@@ -37,27 +44,45 @@ class Table:
 
 def refresh_tables(folder: StudyFolder) -> list[Results]:
     """Under a lock, so that of several jobs the last to write has seen everything."""
+    marker = folder.root / "views" / "tables.json"
+
+    def stamps(names: Iterable[str]) -> dict[str, list[int]]:
+        stats = {
+            name: (folder.root / name).stat() for name in names if (folder.root / name).exists()
+        }
+        return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}
 
     def write() -> list[Results]:
         results = gather(folder)
+        state, kept = folder_state(folder, results), read_json(marker)
+        if kept and kept == {"state": state, "files": stamps(kept["files"])}:
+            return results
+        written: dict[str, list[int]] = {}
+        segments = not all(result.record.classifies for result in results)
         for table in all_tables(folder, results):
-            path = folder.root / f"{table.name}.csv"
-            if table.rows or path.exists() or (results and table.name in _ALWAYS):
+            path = folder.root / (name := f"{table.name}.csv")
+            if not table.is_empty or path.exists() or (segments and table.name in _ALWAYS):
                 write_whole(path, table.csv().encode())
+                written |= stamps([name])
+        write_json(marker, {"state": state, "files": written})
         return results
 
     return folder.exclusively("tables", write)
 
 
 def all_tables(folder: StudyFolder, results: Sequence[Results]) -> Iterator[Table]:
-    scans = [
-        row | {"cohort": cohort.name, "data": data_label(cohort.synthetic)}
-        for cohort in records.cohorts(folder)
-        for row in cohort.scans
-    ]
     yield from (experiment_table(name, results) for name in EXPERIMENT_TABLES)
-    others = {"scans": scans, "ranking": ranking(folder, results)} | survey_tables(folder)
+    yield crop_table(folder, results)
+    others: dict[str, list[Row]] = {"scans": [], "cases": [], "ranking": ranking(folder, results)}
+    for cohort in records.cohorts(folder):
+        labels = {"cohort": cohort.name, "data": data_label(cohort.synthetic)}
+        others[cohort.table] += [row | labels for row in cohort.scans]
+    others |= probe_tables(folder, results) | survey_tables(folder)
     yield from (Table(name, COLUMNS[name], rows) for name, rows in others.items())
+    yield from study_tables(folder, results)
+
+
+def study_tables(folder: StudyFolder, results: Sequence[Results]) -> Iterator[Table]:
     by_name = {result.record.name: result for result in results}
     for study in records.studies(folder):
         for name, wanted in study.tables.items():
@@ -67,6 +92,17 @@ def all_tables(folder: StudyFolder, results: Sequence[Results]) -> Iterator[Tabl
             figures = list(validation_figures(folder, study, by_name))
             for name, rows in ("validation", figures), ("recommendation", [*recommend(figures)]):
                 yield Table(f"{study.name}/{name}", COLUMNS[name], rows)
+
+
+def crop_table(folder: StudyFolder, results: Sequence[Results]) -> Table:
+    """It can run to millions of rows, so they are made as they are read."""
+    own = [(result, result.labels) for result in results if result.record.classifies]
+    rows = Streamed(
+        lambda: (
+            labels | row for r, labels in own for row in crop_rows(folder.store, r.record, r.cells)
+        )
+    )
+    return Table("crop_scores", COLUMNS["crop_scores"], rows)
 
 
 def experiment_table(name: str, results: Iterable[Results]) -> Table:

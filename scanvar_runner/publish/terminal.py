@@ -1,15 +1,19 @@
 """Results and problems, as a run prints them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rich.text import Text
 
 from scanvar_runner.analysis.headline import headline
 from scanvar_runner.analysis.rows import Row, grouped
 from scanvar_runner.cohort.problems import Problem
-from scanvar_runner.publish.console import say, show_table
+from scanvar_runner.publish.console import figure, say, show_table
+from scanvar_runner.publish.probes import probe_tables
+from scanvar_runner.publish.ranking import ranking
 from scanvar_runner.publish.results import STATUS_MEANING, Results
+from scanvar_runner.publish.terminal_probes import show_classifiers, show_probes
+from scanvar_runner.study.folder import StudyFolder
 
 SYNTHETIC = "SYNTHETIC data: an illustration, and no evidence about real scanners."
 _MARKS = {"holds": "=", "degrades": "▼", "inconclusive": "?"}
@@ -34,15 +38,20 @@ def show_problems(problems: Sequence[Problem], most: int | None = None) -> None:
         say(f"... and {len(problems) - most} more; action=check lists them all.", "yellow")
 
 
-def show_results(results: Sequence[Results], ranking: Sequence[Row]) -> None:
+def show_results(folder: StudyFolder, results: Sequence[Results], names: Collection[str]) -> None:
+    """Those of a folder's results that are named, with how they compare."""
+    ranks, probes = ranking(folder, results), probe_tables(folder, results)
+    results = [r for name in names for r in results if r.record.name == name]
     for result in results:
-        _show_experiment(result)
-    names = {result.record.name for result in results}
-    if len(rows := [row for row in ranking if row["experiment"] in names]) > 1:
+        if not (result.is_probed or result.record.classifies):
+            _show_experiment(result)
+    if len(rows := [row for row in ranks if row["experiment"] in names]) > 1:
         _show_ranking(rows)
     verdicts = {row.get("verdict") for result in results for row in result.tables["summary"]}
     if verdicts & set(_MARKS):
         say("\nAgainst in-domain (bold):  = holds   ▼ degrades   ? inconclusive")
+    show_classifiers([result for result in results if result.record.classifies])
+    show_probes(results, probes)
     if any(result.record.synthetic for result in results):
         say(SYNTHETIC, "yellow")
 
@@ -72,7 +81,7 @@ def _show_ranking(rows: Sequence[Row]) -> None:
                 [
                     row["experiment"] + " *" * row.get("counts_reference", False),
                     row["needs"],
-                    *(_figure(row.get(key)) for key in shown),
+                    *(figure(row.get(key)) for key in shown),
                 ]
                 for row in league
             ),
@@ -87,7 +96,7 @@ def show_recommendation(rows: Sequence[Row]) -> None:
         figures = ("validation_cross_scanner", "test_cross_scanner")
         show_table(
             ["if you have", "use", "validation", "test"],
-            ([row["has"], row["name"], *(_figure(row[name]) for name in figures)] for row in own),
+            ([row["has"], row["name"], *(figure(row[name]) for name in figures)] for row in own),
         )
         for row in (row for row in own if row["caution"]):
             say(f"With {row['has']}: {row['caution']}", "yellow")
@@ -101,8 +110,8 @@ def _show_consistency(rows: Sequence[Row]) -> None:
             [
                 f"{row['home']}, {row['target']}",
                 row["n"],
-                _figure(row["dice_mean"]),
-                _figure(row["area_ratio"]),
+                figure(row["dice_mean"]),
+                figure(row["area_ratio"]),
                 row["same_node_count"],
                 row["both_empty"],
                 row["failed_registrations"],
@@ -110,10 +119,6 @@ def _show_consistency(rows: Sequence[Row]) -> None:
             for row in rows
         ),
     )
-
-
-def _figure(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}"
 
 
 def _show_scores(result: Results) -> None:

@@ -54,6 +54,9 @@ class Segmenter(Learner):
     def drawn(self, chosen: Tensor) -> Tensor:
         return self.fetch(self.images, chosen)
 
+    def batch_loss(self, images: Tensor, targets: Tensor) -> Tensor:
+        return self.loss(self(images), targets)
+
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(outputs[:, 0].float(), targets[..., 0] / 255)
 

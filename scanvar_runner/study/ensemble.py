@@ -3,18 +3,10 @@
 import numpy as np
 
 from scanvar_runner.cohort.frame import Frame
-from scanvar_runner.errors import UserError
 from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.segmentation.methods import Untrained
 from scanvar_runner.study.finished import Finished, Member
 from scanvar_runner.study.store import Store
-from scanvar_runner.study.task import Result
-
-
-def stored(store: Store, key: str) -> Result:
-    if (result := store.load(key)) is None:
-        raise UserError(f"{key} was damaged. Repeat the experiment's command to rebuild it.")
-    return result
 
 
 class Ensemble:
@@ -25,14 +17,14 @@ class Ensemble:
         # Folds that fitted nothing are all alike.
         self.members = list({(m.weights, m.reference): m for m in finished.members}.values())
         self._references = {
-            m: stored(store, m.reference).arrays for m in self.members if m.reference
+            m: store.require(m.reference).arrays for m in self.members if m.reference
         }
         if self._experiment.learns:
             from scanvar_runner.learning.weights import restore
 
             blueprint, device = self._experiment.blueprint, hardware.torch_device()
             self._networks = {
-                member: restore(blueprint, stored(store, member.weights).arrays).to(device)
+                member: restore(blueprint, store.require(member.weights).arrays).to(device)
                 for member in self.members
                 if member.weights
             }

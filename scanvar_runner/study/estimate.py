@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.learning.hardware import cores
+from scanvar_runner.study.crop_tasks import CutCrops
 from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.runner import MOST_THREADS
 from scanvar_runner.study.settings import Request
@@ -27,7 +28,8 @@ class Cost:
 def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
     threads = min(cores(), MOST_THREADS)
     # MLflow holds a copy of the weights under each experiment that uses them.
-    copies = Counter(task.key for plan in sweep.distinct_plans for task in upstream(plan.goals))
+    unprobed = (plan for plan in sweep.distinct_plans if not plan.experiment.probe)
+    copies = Counter(task.key for plan in unprobed for task in upstream(plan.goals))
     samples: dict[object, Cost] = {}
     seconds, size = _START_UP_S, 0.0
     for task in missing:
@@ -39,6 +41,9 @@ def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
         elif isinstance(task, ReadOverview):
             scanner = task.scan.scanner
             cost = samples[scanner] = samples.get(scanner) or _reading_cost(task)
+        elif isinstance(task, CutCrops):
+            crops = task.part.counts.total() * (1 + task.background_share)
+            cost = Cost(task.effort, crops * task.side_px**2 * 3)
         else:
             cost = Cost(task.effort, 0)
         seconds += cost.seconds / (1 if task.runs_alone(request.hardware) else threads)

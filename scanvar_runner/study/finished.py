@@ -1,6 +1,6 @@
 """A finished experiment, taken out of the study folder to be used on other slides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from scanvar_runner.analysis.rows import Row, grouped
@@ -38,7 +38,8 @@ def find_finished(folder: StudyFolder, request: Request) -> Finished:
     settings = dict(record.settings)
     if settings["method"]["kind"] == ExternalModel.__name__:
         settings["method"] = _same_model(settings["method"], request)
-    experiment = Experiment(**{n: from_plain(settings[n]) for n in Experiment.__annotations__})
+    names = (field.name for field in fields(Experiment))
+    experiment = Experiment(**{n: from_plain(settings[n]) for n in names})
     inputs = Inputs(**{name: settings[name] for name in Inputs.__annotations__})
     if isinstance(experiment.method, GivenMasks):
         raise UserError(f"{record.name} only scored masks made elsewhere. Name another experiment.")
@@ -68,9 +69,11 @@ def find_finished(folder: StudyFolder, request: Request) -> Finished:
 
 
 def _named(folder: StudyFolder, name: str | None) -> ExperimentRecord:
-    known = records.experiments(folder)
+    known = [r for r in records.experiments(folder) if not (r.classifies or r.settings["probe"])]
     if not known:
-        raise UserError(f"{folder.root} holds no experiment. Run one first, or give another out=.")
+        raise UserError(
+            f"{folder.root} holds no experiment that segments. Run one, or give another out=."
+        )
     matching = [record for record in known if name and record.name.startswith(name)]
     if len(matching) != 1:
         names = ", ".join(record.name for record in matching or known)

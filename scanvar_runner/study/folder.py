@@ -23,7 +23,8 @@ _DRAFT = re.compile(r"\.[0-9a-f]{32}\.part$")
 _OWN_NAMES = (
     "scores.csv", "summary.csv", "tests.csv", "posthoc.csv", "scans.csv",
     "scratch", "agreement.csv", "stains.csv", "similarity.csv", "contact-sheets",
-    "report.html", "report", "ranking.csv", "consistency.csv",
+    "report.html", "report", "ranking.csv", "consistency.csv", "cases.csv", "crop_scores.csv",
+    "crop_summary.csv", "confusion.csv", "contrasts.csv", "probes.csv", "readings.csv",
 )  # fmt: skip
 
 

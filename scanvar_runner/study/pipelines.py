@@ -1,12 +1,12 @@
 """What is fitted for one pairing and fold before any held-out slide is seen."""
 
-from dataclasses import dataclass
 from functools import cache
 
 from scanvar_runner.colour.normalisers import Calibration, MosaicNormaliser
 from scanvar_runner.errors import LackingData
 from scanvar_runner.segmentation.regimes import Recipe
 from scanvar_runner.study.aligning import register
+from scanvar_runner.study.cells import Pipeline
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.learning import Train
 from scanvar_runner.study.normalising import WITHOUT_PAIRS, FitCalibration, FitMosaic, FitReference
@@ -14,12 +14,6 @@ from scanvar_runner.study.pairings import Pairing
 from scanvar_runner.study.settings import Experiment
 from scanvar_runner.study.splits import Splits
 from scanvar_runner.study.task import Place
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    trainings: tuple[Train, ...] = ()  # the weights that predict, after those they started from
-    reference: FitReference | None = None
 
 
 class Pipelines:

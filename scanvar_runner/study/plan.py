@@ -1,71 +1,23 @@
-"""From an experiment and a cohort to tasks. Nothing is read or computed here."""
+"""From an experiment and a cohort of scans to tasks. Nothing is read or computed here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 from scanvar_runner.errors import LackingData, UserError
 from scanvar_runner.segmentation.methods import Untrained
 from scanvar_runner.study.aligning import register
+from scanvar_runner.study.cells import Cell, Pipeline, Plan, Table
 from scanvar_runner.study.pairings import Pairing, allows, pairings, refuse_impossible
-from scanvar_runner.study.pipelines import Pipeline, Pipelines
+from scanvar_runner.study.pipelines import Pipelines
 from scanvar_runner.study.predicting import Predicted, PredictUntrained, PredictWithNetwork
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 from scanvar_runner.study.scoring import ComparePredictions, Score
-from scanvar_runner.study.settings import Experiment, Identity, Request, identify
+from scanvar_runner.study.settings import Experiment, Request, identify
 from scanvar_runner.study.splits import Splits
 from scanvar_runner.study.task import Task
 
-Table = Literal["scores", "consistency", "validation_scores", "validation_consistency"]
 
-
-@dataclass(frozen=True)
-class Cell:
-    """One pairing in one fold, and the task that gives its rows of a table."""
-
-    table: Table
-    pairing: Pairing
-    fold: int
-    selected: bool
-    pipeline: Pipeline
-    goal: Task | None  # None where too few patients are left to learn from
-
-    @property
-    def is_validation(self) -> bool:
-        return self.table.startswith("validation")
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The whole sweep, so that every shard knows what would make the experiment complete."""
-
-    experiment: Experiment
-    identity: Identity
-    cells: tuple[Cell, ...]
-
-    @property
-    def tested(self) -> list[Cell]:
-        return [cell for cell in self.cells if not cell.is_validation]
-
-    @property
-    def goals(self) -> list[Task]:
-        return [cell.goal for cell in self.cells if cell.selected and cell.goal]
-
-
-def plan_experiments(request: Request, data: CohortTasks) -> tuple[dict[str, Plan], dict[str, str]]:
-    """By name. A study that recommends leaves out, with the reason, what the lab lacks data for."""
-    plans, left_out = {}, {}
-    for name, experiment in request.experiments.items():
-        try:
-            plans[name] = _Planner(experiment, request, data).plan()
-        except LackingData as lack:
-            if not (request.study and request.study.recommend) or experiment.needs == "nothing":
-                raise
-            left_out[name] = str(lack)
-    return plans, left_out
-
-
-class _Planner:
+class Planner:
     def __init__(self, experiment: Experiment, request: Request, data: CohortTasks) -> None:
         self.experiment, self.request, self.data = experiment, request, data
         self.splits = Splits(data, experiment)
@@ -92,7 +44,7 @@ class _Planner:
             "scores": [scan for scan in held_out if scan.truth],
             "consistency": self._to_compare(held_out, pairing),
         }
-        if self.request.study and self.request.study.recommend:
+        if self.request.study and self.request.study.recommend and not self.experiment.probe:
             judges = self.splits.validation(pairing.home, pairing.target, fold)
             wanted["validation_scores"] = [scan for scan in judges if scan.truth]
             wanted["validation_consistency"] = self._to_compare(judges, pairing)
@@ -149,7 +101,8 @@ class _Planner:
 
     def _predicted(self, scans: Sequence[ScanTasks], pipeline: Pipeline) -> Predicted:
         experiment = self.experiment
-        seen = tuple(scan.overview for scan in scans), experiment.margin_px, pipeline.reference
+        overviews = tuple(scan.overview for scan in scans)
+        seen = overviews, experiment.margin_px, pipeline.reference, experiment.probe
         if pipeline.trainings:
             return PredictWithNetwork(*seen, pipeline.trainings[-1], experiment.threshold)
         if isinstance(experiment.method, Untrained):

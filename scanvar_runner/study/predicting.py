@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from scanvar_runner.colour.probes import Probe
 from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.segmentation.methods import Untrained
-from scanvar_runner.study.learning import Train
 from scanvar_runner.study.normalising import FitReference, normalising
 from scanvar_runner.study.reading import ReadMask, ReadOverview
 from scanvar_runner.study.task import Result, Task, Workspace
+from scanvar_runner.study.training import Training
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame
@@ -29,6 +30,7 @@ class Predict(Task):
     scans: tuple[ReadOverview, ...]
     margin_px: int | None
     reference: FitReference | None
+    probe: Probe | None
 
     @property
     def title(self) -> str:
@@ -48,7 +50,10 @@ class Predict(Task):
             frame = scan.frame(work, self.margin_px)
             if (seen := normalise(frame)) is None:
                 unnormalised.append(scan.scan.slide)  # and kept: dropping it would break the pairs
-            masks[str(position)] = frame.paste(segment(seen or frame))
+            seen = seen or frame
+            masks[str(position)] = frame.paste(
+                segment(self.probe.apply(seen) if self.probe else seen)
+            )
         return Result({"unnormalised": unnormalised, "device": self.device(work)}, masks)
 
     def device(self, work: Workspace) -> str:
@@ -65,7 +70,7 @@ class PredictUntrained(Predict):
 
 @dataclass(frozen=True, eq=False)
 class PredictWithNetwork(Predict):
-    weights: Train
+    weights: Training
     threshold: float
 
     def runs_alone(self, hardware: Hardware) -> bool:

@@ -14,11 +14,11 @@ from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import read_json, write_json
+from scanvar_runner.study.cells import Cell, Plan
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest, plain
-from scanvar_runner.study.plan import Cell, Plan
-from scanvar_runner.study.scan_tasks import CohortTasks
-from scanvar_runner.study.settings import Study
+from scanvar_runner.study.settings import CropExperiment, Study
+from scanvar_runner.study.sweep import Data
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class CohortRecord:
     content: str
     location: str  # a digest of the path
     images: list[str]  # fingerprints
+    table: str  # the name of the table that `scans` are rows of
     scans: list[Row]
 
 
@@ -42,6 +43,10 @@ class ExperimentRecord:
     needs: str  # from a new scanner
     cells: list[Row]  # see `_cell_row`
     trainings: dict[str, Row]  # by key: title, source, partner, fold
+
+    @property
+    def classifies(self) -> bool:
+        return self.settings["task"] == CropExperiment.task
 
 
 @dataclass(frozen=True)
@@ -60,13 +65,13 @@ class StudyRecord:
     validation: dict[str, list[Row]]  # by experiment, the cells on which a recommendation rests
 
 
-def refuse_other_cohort(folder: StudyFolder, data: CohortTasks, path: Path) -> None:
+def refuse_other_cohort(folder: StudyFolder, data: Data, path: Path) -> None:
     """A cohort is the one we know if it shares an image with it, or its place and a slide."""
     known = read_json(_cohort_file(folder, data.cohort.name))
-    if known is None or not {s.overview.image for s in data.scans}.isdisjoint(known["images"]):
+    if known is None or not set(data.images).isdisjoint(known["images"]):
         return
-    slides = {row.get("slide") for row in known["scans"]}
-    if known["location"] == _location(path) and any(s.scan.slide in slides for s in data.scans):
+    slides = {row.get("slide", row.get("case")) for row in known["scans"]}
+    if known["location"] == _location(path) and not slides.isdisjoint(data.patients):
         return
     if any(record.settings["cohort"] == data.cohort.name for record in experiments(folder)):
         raise UserError(
@@ -76,20 +81,19 @@ def refuse_other_cohort(folder: StudyFolder, data: CohortTasks, path: Path) -> N
 
 
 def save_cohort(
-    folder: StudyFolder, data: CohortTasks, path: Path, scans: list[Row], *, is_whole: bool = True
+    folder: StudyFolder, data: Data, path: Path, scans: list[Row], *, is_whole: bool = True
 ) -> None:
     """A cohort that was read only in part does not replace what identifies it."""
     cohort = data.cohort
-    images = sorted(scan.overview.image for scan in data.scans)
     record = CohortRecord(
-        cohort.name, cohort.synthetic, data.content, _location(path), images, scans
+        cohort.name, cohort.synthetic, data.content, _location(path), data.images, data.table, scans
     )
     file = _cohort_file(folder, cohort.name)
     known = None if is_whole else read_json(file)
     write_json(file, (known or vars(record)) | {"scans": scans})
 
 
-def save_survey(folder: StudyFolder, name: str, data: CohortTasks, rows: list[Row]) -> None:
+def save_survey(folder: StudyFolder, name: str, data: Data, rows: list[Row]) -> None:
     record = SurveyRecord(name, data.cohort.name, data.content, rows)
     write_json(folder.root / "surveys" / f"{name}-{digest(record.cohort)}.json", vars(record))
 
@@ -104,7 +108,7 @@ def save_study(folder: StudyFolder, study: Study, plans: Mapping[str, Plan]) -> 
     validation = {
         plan.identity.name: [_cell_row(cell) for cell in plan.cells if cell.is_validation]
         for plan in plans.values()
-        if study.recommend
+        if study.recommend and not plan.experiment.probe
     }
     name = f"study-{study.name}-{budget}-{digest(names)[:8]}"
     record = StudyRecord(name, {full: short for short, full in names.items()}, tables, validation)
@@ -112,9 +116,7 @@ def save_study(folder: StudyFolder, study: Study, plans: Mapping[str, Plan]) -> 
     return record
 
 
-def save_experiment(
-    folder: StudyFolder, plan: Plan, data: CohortTasks, rules: Rules
-) -> ExperimentRecord:
+def save_experiment(folder: StudyFolder, plan: Plan, data: Data, rules: Rules) -> ExperimentRecord:
     """Every shard writes the same record, and beside it the cells that it was asked for."""
     path = folder.root / "experiments" / f"{plan.identity.name}.json"
     cells = list(map(_cell_row, plan.tested))
@@ -126,7 +128,7 @@ def save_experiment(
         statistics=plain(rules),
         synthetic=data.cohort.synthetic,
         cohort_content=data.content,
-        patients={scan.slide: scan.patient for scan in data.cohort.scans},
+        patients=data.patients,
         needs=plan.experiment.needs,
         cells=cells,
         trainings={

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
+from typing import ClassVar
 
 from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.cohort.scan import Cohort, Reading, Scan, ScannerSettings
@@ -40,6 +41,7 @@ class ScanTasks:
 
 @dataclass(frozen=True)
 class CohortTasks:
+    table: ClassVar = "scans"  # that describes it
     cohort: Cohort
     scans: tuple[ScanTasks, ...]  # in the cohort's order
 
@@ -47,6 +49,15 @@ class CohortTasks:
     def goals(self) -> list[Task]:
         tasks = ((scan.overview, *scan.masks, scan.transfer) for scan in self.scans)
         return [task for own in tasks for task in own if task]
+
+    @property
+    def images(self) -> list[str]:
+        return sorted(scan.overview.image for scan in self.scans)
+
+    @property
+    def patients(self) -> dict[str, str]:
+        """By slide."""
+        return {scan.slide: scan.patient for scan in self.cohort.scans}
 
     @cached_property
     def by_name(self) -> dict[tuple[str, str], ScanTasks]:

@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.cohort.scan import Labels, ScannerSettings
 from scanvar_runner.colour.normalisers import Normaliser
+from scanvar_runner.colour.probes import Probe
 from scanvar_runner.errors import UserError
 from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.mitosis.cohort import CropInputs
+from scanvar_runner.mitosis.methods import ClassifierBudget, VisionTransformer
 from scanvar_runner.options import Count, NonNegative, Positive, Share, Whole, options
 from scanvar_runner.segmentation.methods import Blueprint, GivenMasks, Method, Network
 from scanvar_runner.segmentation.regimes import Budget, Regime
@@ -42,10 +45,44 @@ class Groups:
 
 
 @options
-class Experiment:
+class AnyExperiment:
     """All that decides scores. Which of them are computed now is a `Selection`."""
 
+    task: ClassVar[str]
     groups: Groups
+    probe: Probe | None
+    validation_share: Share
+    precision: str  # as asked for: `auto` is one setting, whatever the hardware makes of it
+    seed: Seed
+    fold_seed: Seed
+
+    @cached_property
+    def title(self) -> str:
+        return "-".join(name for name in plain(self.groups).values() if name != "none")
+
+
+@options
+class CropExperiment(AnyExperiment):
+    task: ClassVar = "mitosis"
+    learns: ClassVar = True
+    method: VisionTransformer
+    budget: ClassifierBudget
+    pooled: bool  # it learns from the target domain's training cases too
+    held_out: Annotated[tuple[str, ...], Field(min_length=1)]
+    repeats: Annotated[Count, Field(le=100)]
+    test_share: Share
+
+    @property
+    def needs(self) -> str:
+        return "labels" if self.pooled else "nothing"
+
+    def try_out(self) -> None:
+        self.method.try_out(self.budget)
+
+
+@options
+class Experiment(AnyExperiment):
+    task: ClassVar = "segmentation"
     method: Method
     regime: Regime
     normalisation: Normaliser | None
@@ -55,10 +92,6 @@ class Experiment:
     threshold: Share
     consistency: Literal["unannotated", "all"]
     folds: Annotated[Count, Field(ge=2, le=1000)]
-    validation_share: Share
-    precision: str  # as asked for: `auto` is one setting, whatever the hardware makes of it
-    seed: Seed
-    fold_seed: Seed
 
     def __post_init__(self) -> None:
         if not self.learns and self.groups.regime != "single":
@@ -71,11 +104,15 @@ class Experiment:
                 f"regime={self.groups.regime} trains on all scanners, so there is no one scanner "
                 "to calibrate to. Leave the regime or the normalisation out."
             )
-        if isinstance(self.method, GivenMasks) and self.normalisation:
-            raise UserError(
-                f"method={self.groups.method} never looks at the images, so normalisation="
-                f"{self.groups.normalisation} cannot change it. Leave the normalisation out."
-            )
+        for group in ("normalisation", "probe"):
+            if isinstance(self.method, GivenMasks) and getattr(self, group):
+                raise UserError(
+                    f"method={self.groups.method} never looks at the images, so no {group} can "
+                    f"change it. Leave the {group} out, and any study that has one."
+                )
+
+    def try_out(self) -> None:
+        self.method.try_out()
 
     @property
     def learns(self) -> bool:
@@ -102,10 +139,6 @@ class Experiment:
     def margin_px(self) -> int | None:
         return self.frame_margin_px if self.frame == "tissue" else None
 
-    @cached_property
-    def title(self) -> str:
-        return "-".join(name for name in plain(self.groups).values() if name != "none")
-
 
 @options
 class Selection:
@@ -115,6 +148,7 @@ class Selection:
     partner: tuple[str, ...] | None = None
     target: tuple[str, ...] | None = None
     fold: tuple[Whole, ...] | None = None
+    repeat: tuple[Whole, ...] | None = None
 
 
 @options
@@ -155,19 +189,26 @@ class Request:
     cohort_name: str | None
     demo: Demo
     out: Path
-    inputs: Inputs
-    experiments: Mapping[str, Experiment]  # by their names in the study
+    inputs: Inputs | CropInputs
+    experiments: Mapping[str, Experiment | CropExperiment]  # by their names in the study
     study: Study | None
     selection: Selection
-    experiment: str | None  # a finished one, to predict with or export
-    export_format: Literal["onnx", "pt2"]
     statistics: Rules
     hardware: Hardware
     checkpoint_every_s: NonNegative
     report: bool
     mlflow: Tracking
+    experiment: str | None = None  # a finished one, to predict with or export
+    export_format: Literal["onnx", "pt2"] = "onnx"
     # One job of several names its experiments here, and leaves showing them to the launcher.
     shard_note: Path | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.inputs, CropInputs):
+            if self.action not in ("run", "check", "plan", "report"):
+                raise UserError(f"action={self.action} is for task=segmentation only.")
+            if self.study and self.study != Study(self.study.name):
+                raise UserError("With task=mitosis, a study has only a name and experiments.")
 
 
 @dataclass(frozen=True)
@@ -178,6 +219,8 @@ class Identity:
     settings: dict[str, Any]
 
 
-def identify(experiment: Experiment, inputs: Inputs, cohort_name: str) -> Identity:
-    settings = {"cohort": cohort_name} | plain(inputs) | plain(experiment)
+def identify(
+    experiment: Experiment | CropExperiment, inputs: Inputs | CropInputs, cohort_name: str
+) -> Identity:
+    settings = {"task": experiment.task, "cohort": cohort_name} | plain(inputs) | plain(experiment)
     return Identity(f"{experiment.title}-{experiment.budget.name}-{digest(settings)[:8]}", settings)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from scanvar_runner.errors import UserError
 from scanvar_runner.files import read_json, unique, whole_folder
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.task import Result, Task
@@ -49,6 +50,12 @@ class Store:
             return None
         content = gzip.decompress(content) if record["file"].endswith(".gz") else content
         return Result(record["facts"], safetensors.numpy.load(content))
+
+    def require(self, key: str) -> Result:
+        """For whatever cannot rebuild it."""
+        if (result := self.load(key)) is None:
+            raise UserError(f"{key} was damaged. Repeat the experiment's command to rebuild it.")
+        return result
 
     def put(self, task: Task, result: Result, seconds: float) -> None:
         """If another process has stored this task meanwhile, its result stands."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from scanvar_runner.cohort.companions import dicom_files, dicom_series, is_litter
-from scanvar_runner.cohort.listing.table import COLUMNS, Row
+from scanvar_runner.cohort.listing.table import MANIFEST, Row
 from scanvar_runner.cohort.problems import Problem, listing
 from scanvar_runner.cohort.text import folded, tidy
 from scanvar_runner.errors import UserError
@@ -99,7 +99,7 @@ def _scanner_rows(scanner: Path) -> tuple[list[Row], list[Problem]]:
             candidates = listing([path.name for path in files[rivals[0]]])
             report(image, f"{candidates} could each be its {rivals[0]}. Keep one.")
         else:
-            cells = dict.fromkeys(COLUMNS, "")
+            cells = dict.fromkeys(MANIFEST.columns, "")
             cells |= {"slide": names[image], "scanner": tidy(scanner.name)}
             cells |= {name: f"{scanner.name}/{paths[0].name}" for name, paths in files.items()}
             rows.append(Row(cells["image"], cells))

@@ -1,24 +1,25 @@
 """A cohort from a manifest or a folder, with every fault in its rows."""
 
-import os
 import re
-import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
+from scanvar_runner.cohort.listing.cells import (
+    NOTHING,
+    Spellings,
+    absolute,
+    is_synthetic,
+    named_path,
+    no_such_file,
+)
 from scanvar_runner.cohort.listing.folder import read_folder
-from scanvar_runner.cohort.listing.table import REQUIRED, UNCALCULATED, Row, read_table
+from scanvar_runner.cohort.listing.table import MANIFEST, Row, read_table
 from scanvar_runner.cohort.problems import Problem, refuse_on_errors
 from scanvar_runner.cohort.scan import Cohort, Reading, Scan
 from scanvar_runner.cohort.text import folded, parse_number
 from scanvar_runner.errors import UserError
 
-# How R, pandas and people write "nothing here". In an id these are text like any other.
-_NOTHING = {"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"}
-_YES = {"yes", "y", "true", "1"}
-_NO = {"no", "n", "false", "0"} | _NOTHING
 _MICRONS = re.compile(r"\s*([µμu]m|microns?)(\s*/\s*(px|pixel))?$", re.I)
-_SHEET_ERROR = re.compile(r"#(REF!|VALUE!|NAME\?|DIV/0!|N/A)|" + UNCALCULATED)
 
 
 def load_cohort(path: Path, name: str | None = None) -> Cohort:
@@ -30,10 +31,10 @@ def load_cohort(path: Path, name: str | None = None) -> Cohort:
 
 def inspect_cohort(path: Path, name: str | None = None) -> tuple[Cohort, list[Problem]]:
     """The usable scans, and what is wrong with the others. Raises if there are no rows at all."""
-    path = _absolute(path)
+    path = absolute(path)
     try:
         is_folder = path.is_dir()
-        rows, problems = read_folder(path) if is_folder else read_table(path)
+        rows, problems = read_folder(path) if is_folder else read_table(path, MANIFEST)
     except OSError as error:
         raise UserError(
             f"Cannot read the cohort {error.filename or path} ({error.strerror}). "
@@ -49,17 +50,11 @@ def inspect_cohort(path: Path, name: str | None = None) -> tuple[Cohort, list[Pr
         name=name or (path.name if is_folder else f"{path.parent.name}/{path.name}"),
         scans=tuple(builder.scans.values()),
         has_patients=bool(builder.patients),
-        synthetic=any(folded(row.cells["synthetic"]) in _YES for row in rows),
+        synthetic=any(map(is_synthetic, rows)),
     )
     if not is_folder:
         problems.sort(key=lambda problem: int(problem.place.removeprefix("row ")))
     return cohort, problems
-
-
-def _absolute(path: Path) -> Path:
-    # Links are kept: their names are the user's, and an MRXS finds its folder by name.
-    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on "~nobody")
-    return path.parent.resolve() / path.name if path.name != ".." else path.resolve()
 
 
 class _ScanBuilder:
@@ -72,7 +67,7 @@ class _ScanBuilder:
         for row in rows:
             if row.cells["patient"]:
                 self.patients.setdefault(row.cells["slide"], row)
-        self._spellings: dict[tuple[str, str], Row] = {}
+        self._spellings = Spellings("slide", "scanner", "patient")
         self._first_rows: dict[tuple[str, str], Row] = {}
         self._image_rows: dict[Path, Row] = {}
         self._faults: list[str] = []
@@ -83,28 +78,14 @@ class _ScanBuilder:
         cells = row.cells
         key = (cells["slide"], cells["scanner"])
         if not all(key):
-            empty = " and ".join(f"`{name}`" for name in REQUIRED if not cells[name])
+            empty = " and ".join(f"`{name}`" for name in MANIFEST.required if not cells[name])
             return [f"It has no {empty}. Fill in the row, or delete it."]
         first = self._first_rows.setdefault(key, row)
-        self._check_names(row)
-        if folded(cells["synthetic"]) not in _YES | _NO:
-            self._faults.append(f"`synthetic` is '{cells['synthetic']}'. Write yes or no.")
+        self._faults += self._spellings.faults(row)
         scan = self._scan(row) if first is row else self._further(row, first, self.scans.get(key))
         if scan and not self._faults:
             self.scans[key] = scan
         return self._faults
-
-    def _check_names(self, row: Row) -> None:
-        for column in ("slide", "scanner", "patient"):
-            value = row.cells[column]
-            other = self._spellings.setdefault((column, folded(value)), row)
-            if _SHEET_ERROR.fullmatch(value):
-                self._faults.append(f"`{column}` is the spreadsheet error {value}. Mend the cell.")
-            elif other.cells[column] != value:
-                self._faults.append(
-                    f"The {column} '{value}' differs from '{other.cells[column]}' ({other.place}) "
-                    "only by letter case or spacing. Spell them alike, or clearly apart."
-                )
 
     def _patient(self, row: Row) -> str:
         slide, own = row.cells["slide"], row.cells["patient"]
@@ -125,7 +106,7 @@ class _ScanBuilder:
 
     def _scan(self, row: Row) -> Scan | None:
         cells = row.cells
-        if folded(cells["image"]) in _NOTHING:
+        if folded(cells["image"]) in NOTHING:
             self._faults.append("It has no `image`. Name one, or delete the row.")
         image = self._file(row, "image")
         patient, mpp = self._patient(row), self._mpp(row, "mpp")
@@ -193,7 +174,7 @@ class _ScanBuilder:
 
     def _mpp(self, row: Row, column: str) -> float | None:
         text = row.cells[column]
-        if folded(text) in _NOTHING:
+        if folded(text) in NOTHING:
             return None
         value = parse_number(_MICRONS.sub("", text[:200]))
         if value is None or value <= 0:
@@ -203,17 +184,9 @@ class _ScanBuilder:
 
     def _file(self, row: Row, column: str) -> Path | None:
         text = row.cells[column]
-        if folded(text) in _NOTHING:
+        if folded(text) in NOTHING:
             return None
-        # Windows' "Copy as path" adds quotes, and macOS stores accents as separate marks.
-        typed = text.strip('"').replace("\\", "/")
-        for spelling in (typed, unicodedata.normalize("NFD", typed)):
-            path = self.folder / (Path.home() / spelling[2:] if spelling[:2] == "~/" else spelling)
-            # Unlike Path's methods, these say no to a name that is too long instead of raising.
-            if os.path.isfile(path) or (column == "image" and os.path.isdir(path)):  # noqa: PTH112, PTH113
-                return _absolute(path)
-        self._faults.append(
-            f"The {column} '{text}' is not a file. Correct its path, which counts from "
-            f"{self.folder}; letter case matters."
-        )
-        return None
+        path = named_path(text, self.folder, or_folder=column == "image")
+        if path is None:
+            self._faults.append(no_such_file(column, text, self.folder))
+        return path

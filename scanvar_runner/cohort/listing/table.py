@@ -1,4 +1,4 @@
-"""The rows of a manifest, however a spreadsheet saved it."""
+"""The rows of a table, however a spreadsheet saved it."""
 
 import csv
 import datetime
@@ -18,42 +18,65 @@ from scanvar_runner.cohort.problems import Problem, listing
 from scanvar_runner.cohort.text import decode, folded, tidy
 from scanvar_runner.errors import UserError
 
-REQUIRED = ("slide", "scanner", "image")
-OPTIONAL = (
-    "annotation",
-    "patient",
-    "mpp",
-    "annotation_mpp",
-    "prediction",
-    "prediction_mpp",
-    "annotator",
-    "synthetic",
-)
-COLUMNS = REQUIRED + OPTIONAL
 UNCALCULATED = "#uncalculated formula"
 HEADER_SEARCH_ROWS = 100
 SHEET_COLUMNS = 1000
-_SAVE_AS = "Save the manifest as CSV or .xlsx."
+_SAVE_AS = "Save it as CSV or .xlsx."
 
 Cells = list[str]
 
 
 @dataclass(frozen=True)
+class Layout:
+    """The columns of one kind of table."""
+
+    noun: str
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+    def column(self, heading: str) -> str | None:
+        """The one meant by headings such as "Annotation MPP", "mpp (µm)" or "patient_id"."""
+        name = _spelling(heading)
+        for candidate in (name, re.sub(r"(_?(id|name|path|file|filename)|s)$", "", name)):
+            if candidate in self.columns:
+                return candidate
+        return None
+
+    def required_in(self, cells: Cells) -> int:
+        return len(set(self.required) & {self.column(cell[:100]) for cell in cells[:SHEET_COLUMNS]})
+
+
+MANIFEST = Layout(
+    "manifest",
+    ("slide", "scanner", "image"),
+    (
+        "annotation", "patient", "mpp", "annotation_mpp", "prediction", "prediction_mpp",
+        "annotator", "synthetic",
+    ),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
 class Row:
     place: str  # numbered as a spreadsheet shows it
-    cells: dict[str, str]  # every name in COLUMNS; "" where empty or absent
+    cells: dict[str, str]  # every column of its layout; "" where empty or absent
 
 
-def read_table(path: Path) -> tuple[list[Row], list[Problem]]:
+def read_table(path: Path, layout: Layout) -> tuple[list[Row], list[Problem]]:
     """The rows under the header. Raises if the file as a whole is unreadable."""
     try:
         _check_size(path.stat().st_size)
         data = path.read_bytes()
         if data.startswith(b"\xd0\xcf\x11\xe0"):
             raise UserError(f"it is an old or password-protected Office file. {_SAVE_AS}")
-        return _workbook_rows(data) if data.startswith(b"PK\x03\x04") else _text_rows(decode(data))
+        is_workbook = data.startswith(b"PK\x03\x04")
+        return _workbook_rows(data, layout) if is_workbook else _text_rows(decode(data), layout)
     except UserError as error:
-        raise UserError(f"Cannot read the manifest {path}: {error}") from error
+        raise UserError(f"Cannot read the {layout.noun} {path}: {error}") from error
 
 
 def _check_size(size_bytes: int) -> None:
@@ -64,7 +87,7 @@ def _check_size(size_bytes: int) -> None:
         )
 
 
-def _text_rows(text: str) -> tuple[list[Row], list[Problem]]:
+def _text_rows(text: str, layout: Layout) -> tuple[list[Row], list[Problem]]:
     def split(delimiter: str) -> Iterator[Cells]:
         stream = io.StringIO(text, newline="")
         reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
@@ -73,11 +96,11 @@ def _text_rows(text: str) -> tuple[list[Row], list[Problem]]:
         except csv.Error as error:
             raise UserError(f"line {reader.line_num} is not CSV ({error}). {_SAVE_AS}") from error
 
-    delimiter = max(",;\t|", key=lambda delimiter: _header_score(split(delimiter)))
-    return _rows(split(delimiter))
+    delimiter = max(",;\t|", key=lambda delimiter: _header_score(split(delimiter), layout))
+    return _rows(split(delimiter), layout)
 
 
-def _workbook_rows(data: bytes) -> tuple[list[Row], list[Problem]]:
+def _workbook_rows(data: bytes, layout: Layout) -> tuple[list[Row], list[Problem]]:
     import openpyxl
 
     def split(sheet: Any) -> Iterator[Cells]:
@@ -96,11 +119,15 @@ def _workbook_rows(data: bytes) -> tuple[list[Row], list[Problem]]:
                 for as_values in (True, False)
             )
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            headed = [sheet for sheet in sheets if _header_score(split(sheet)) == len(REQUIRED)]
+            headed = [
+                sheet
+                for sheet in sheets
+                if _header_score(split(sheet), layout) == len(layout.required)
+            ]
             if len(headed) > 1:
                 titles = listing([sheet.title for sheet in headed])
-                raise UserError(f"the sheets {titles} each list scans. Put all on one sheet.")
-            return _rows(split((headed or sheets)[0]), is_ragged=True)
+                raise UserError(f"the sheets {titles} each have its columns. Put all on one sheet.")
+            return _rows(split((headed or sheets)[0]), layout, is_ragged=True)
     except UserError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
@@ -125,47 +152,34 @@ def _spelling(heading: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", without_unit))
 
 
-def _column(heading: str) -> str | None:
-    """The column meant by headings such as "Annotation MPP", "mpp (µm)" or "patient_id"."""
-    name = _spelling(heading)
-    for candidate in (name, re.sub(r"(_?(id|name|path|file|filename)|s)$", "", name)):
-        if candidate in COLUMNS:
-            return candidate
-    return None
-
-
-def _required_in(cells: Cells) -> int:
-    return len(set(REQUIRED) & {_column(cell[:100]) for cell in cells[:SHEET_COLUMNS]})
-
-
-def _header_score(table: Iterable[Cells]) -> int:
+def _header_score(table: Iterable[Cells], layout: Layout) -> int:
     best = 0
     for cells in islice(table, HEADER_SEARCH_ROWS):
-        best = max(best, _required_in(cells))
-        if best == len(REQUIRED):
+        best = max(best, layout.required_in(cells))
+        if best == len(layout.required):
             break
     return best
 
 
-def _find_header(numbered: Iterator[tuple[int, Cells]]) -> tuple[int, Cells]:
+def _find_header(numbered: Iterator[tuple[int, Cells]], layout: Layout) -> tuple[int, Cells]:
     closest: Cells = []
     for number, cells in islice(numbered, HEADER_SEARCH_ROWS):
-        if _required_in(cells) == len(REQUIRED):
+        if layout.required_in(cells) == len(layout.required):
             return number, cells
-        if not any(closest) or _required_in(cells) > _required_in(closest):
+        if not any(closest) or layout.required_in(cells) > layout.required_in(closest):
             closest = cells
-    missing = [name for name in REQUIRED if name not in map(_column, closest)]
+    missing = [name for name in layout.required if name not in map(layout.column, closest)]
     found = listing([cell[:40] for cell in closest if cell.isprintable() and cell]) or "nothing"
     raise UserError(
         f"it has no column {listing(missing)} (found {found}). "
-        "The header must name slide, scanner and image."
+        f"The header must name {', '.join(layout.required[:-1])} and {layout.required[-1]}."
     )
 
 
-def _positions(header: Cells) -> dict[str, int]:
+def _positions(header: Cells, layout: Layout) -> dict[str, int]:
     positions = {}
-    for name in COLUMNS:
-        matches = [index for index, heading in enumerate(header) if _column(heading) == name]
+    for name in layout.columns:
+        matches = [index for index, heading in enumerate(header) if layout.column(heading) == name]
         matches = [index for index in matches if _spelling(header[index]) == name] or matches
         if len(matches) > 1:
             headings = listing([header[index] for index in matches])
@@ -175,32 +189,35 @@ def _positions(header: Cells) -> dict[str, int]:
     return positions
 
 
-def _misspelt(header: Cells, absent: list[str]) -> Iterator[str]:
+def _misspelt(header: Cells, layout: Layout) -> Iterator[str]:
+    absent = [name for name in layout.optional if name not in map(layout.column, header)]
     for heading in header:
         close = difflib.get_close_matches(_spelling(heading), absent, n=1, cutoff=0.85)
-        if close and not _column(heading):
+        if close and not layout.column(heading):
             yield f"The column '{heading}' is ignored. Rename it if you meant `{close[0]}`."
 
 
-def _rows(table: Iterator[Cells], is_ragged: bool = False) -> tuple[list[Row], list[Problem]]:
+def _rows(
+    table: Iterator[Cells], layout: Layout, is_ragged: bool = False
+) -> tuple[list[Row], list[Problem]]:
     numbered = enumerate(table, start=1)
-    header_number, header = _find_header(numbered)
-    positions = _positions(header)
+    header_number, header = _find_header(numbered, layout)
+    positions = _positions(header, layout)
     problems = [
         Problem(f"row {header_number}", message, is_error=False)
-        for message in _misspelt(header, [name for name in OPTIONAL if name not in positions])
+        for message in _misspelt(header, layout)
     ]
     rows = []
     for number, cells in numbered:
         if not "".join(cells).strip():
             continue
         values = {name: tidy(cells[at]) for name, at in positions.items() if at < len(cells)}
-        row = Row(f"row {number}", dict.fromkeys(COLUMNS, "") | values)
+        row = Row(f"row {number}", dict.fromkeys(layout.columns, "") | values)
         filled = [cell.strip() for cell in cells if cell.strip()]
-        is_comment = (
-            filled[0].startswith("# " if row.cells["scanner"] else "#") and not row.cells["image"]
-        )
-        is_header = all(_column(row.cells[name]) == name for name in REQUIRED)
+        # An id may start with a hash too, but then the rest of its row is filled in.
+        second, last = (row.cells[layout.required[at]] for at in (1, -1))
+        is_comment = filled[0].startswith("# " if second else "#") and not last
+        is_header = all(layout.column(row.cells[name]) == name for name in layout.required)
         if is_comment or not any(values.values()) or (is_header and cells == header):
             continue
         if fault := _shape_fault(cells, len(cells) if is_ragged else len(header), positions):

@@ -1,12 +1,12 @@
 """One cohort's share of a study folder. Nothing is compared across cohorts."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from scanvar_runner.analysis.rows import Row, grouped
-from scanvar_runner.publish.names import safe_name
+from scanvar_runner.publish.names import safe_name, short_names, title
+from scanvar_runner.publish.probes import probe_tables
 from scanvar_runner.publish.ranking import ranking
 from scanvar_runner.publish.report.blocks import Notice
 from scanvar_runner.publish.report.notices import notices
@@ -19,7 +19,9 @@ from scanvar_runner.study.folder import StudyFolder
 @dataclass(frozen=True)
 class Chapter:
     cohort: str
-    results: list[Results]
+    results: list[Results]  # with no probe
+    probed: list[Results]
+    probes: dict[str, list[Row]]  # the tables that compare them
     leagues: list[list[Row]]  # rows of the ranking, best first
     surveys: dict[str, list[Row]]
 
@@ -27,29 +29,23 @@ class Chapter:
     def files(self) -> str:
         return f"cohort-{safe_name(self.cohort)}"
 
+    @property
+    def classifies(self) -> bool:
+        return any(result.record.classifies for result in self.results)
+
     @cached_property
     def by_name(self) -> dict[str, Results]:
-        return {result.record.name: result for result in self.results}
+        return {result.record.name: result for result in (*self.results, *self.probed)}
 
     @cached_property
     def notices(self) -> list[Notice]:
-        return notices(self.results, [rows[0] for rows in self.surveys.values() if rows])
+        return notices(
+            list(self.by_name.values()), [rows[0] for rows in self.surveys.values() if rows]
+        )
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        """By full name, a short one that still tells the experiments apart and shows a status."""
-        varied = [k for k in ("budget", "seed") if len({r.labels[k] for r in self.results}) > 1]
-        short = {
-            name: " ".join([title(result), *(f"{k}={result.labels[k]}" for k in varied)])
-            for name, result in self.by_name.items()
-        }
-        uses = Counter(short.values())
-        return {
-            name: short[name]
-            + (f" {name.rpartition('-')[2]}" if uses[short[name]] > 1 else "")
-            + ("" if result.status == "complete" else f" ({result.status})")
-            for name, result in self.by_name.items()
-        }
+        return short_names([*self.results, *self.probed])
 
     def label(self, result: Results) -> str:
         return self.labels[result.record.name]
@@ -61,19 +57,20 @@ class Chapter:
 def chapters(folder: StudyFolder, results: Sequence[Results]) -> list[Chapter]:
     leagues = grouped(ranking(folder, results), "league").values()
     names = {r.labels["cohort"] for r in results} | {s.cohort for s in records.surveys(folder)}
+    probes, results = probe_tables(folder, results), sorted(results, key=_reading_order)
     return [
         Chapter(
             cohort=name,
-            results=sorted((r for r in results if r.labels["cohort"] == name), key=_reading_order),
+            results=[r for r in results if r.labels["cohort"] == name and not r.is_probed],
+            probed=[r for r in results if r.labels["cohort"] == name and r.is_probed],
+            probes={
+                t: [row for row in rows if row["cohort"] == name] for t, rows in probes.items()
+            },
             leagues=[rows for rows in leagues if rows[0]["cohort"] == name],
             surveys=dict(survey_tables(folder, name)),
         )
         for name in sorted(names)
     ]
-
-
-def title(result: Results) -> str:
-    return "-".join(name for name in result.record.settings["groups"].values() if name != "none")
 
 
 def is_plain(labels: Row) -> bool:

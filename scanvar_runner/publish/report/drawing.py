@@ -208,7 +208,7 @@ def _curves(panels: dict[str, dict[str, list[list[float | None]]]]) -> Canvas:
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         axes.yaxis.set_major_locator(MaxNLocator(4))
         axes.set(title=name, xlabel="epoch", xlim=(0.5, last + 0.5))
-        if "adaptation" in stages and place == 0:
+        if len(stages) > 1 and place == 0:
             axes.legend(fontsize=7)
     return canvas
 
@@ -259,10 +259,53 @@ def _stains(scanners: list[tuple[str, list[list[float]]]]) -> Canvas:
     return canvas
 
 
+def _responses(panels: dict[str, dict[str, list[list[float | None]]]], measure: str) -> Canvas:
+    """By the name of its x axis, each panel's lines of strength, change, low and high."""
+    canvas = Canvas((2.0 * len(panels) + 0.6, 2.4))
+    names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
+    styles = dict(zip(names, zip(cycle(_COLOURS), cycle("os^xDv+<>p")), strict=False))
+    handles = {}
+    for place, (unit, lines) in enumerate(panels.items()):
+        axes = _axes(canvas, 2.0 * place + 0.65, 0.42, 1.8, 1.9)
+        if place:
+            axes.sharey(canvas.axes[0])
+            axes.tick_params(labelleft=False)
+        axes.axhline(0, color="grey", linewidth=0.6)
+        for name, points in lines.items():
+            (x, change, low, high), (colour, marker) = np.array(points, float).T, styles[name]
+            axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
+            (handles[name],) = axes.plot(x, change, color=colour, marker=marker, ms=3.5, lw=0.9)
+        axes.set(xlabel=unit, ylabel="" if place else f"change in {measure}")
+    labels = [_wrapped(name, 20) for name in handles]
+    axes.legend(handles.values(), labels, loc="upper left", bbox_to_anchor=(1, 1))
+    return canvas
+
+
+def _dumbbells(labels: list[str], panels: dict[str, list[list[float | None]]]) -> Canvas:
+    """Each panel has, for each label, the AP in colour, in grey and by chance."""
+    labels = [one_line(label) for label in labels]
+    left, height, y = _extent(labels)[0], 0.26 * len(labels) + 0.1, np.arange(len(labels))
+    canvas = Canvas((left + 2.8 * len(panels) + 0.8, height + 0.8))
+    for place, (name, points) in enumerate(panels.items()):
+        axes = _axes(canvas, left + 0.1 + 2.8 * place, 0.42, 2.55, height)
+        colour, grey, chance = np.array(points, float).T
+        axes.hlines(y, grey, colour, color="#9db4c4")
+        axes.plot(colour, y, "o", color=_BLUE, label="colour")
+        axes.plot(grey, y, "s", color="black", mfc="white", ms=5, label="grey")
+        axes.plot(chance, y, "|", color=_ORANGE, ms=9, label="chance")
+        axes.set_yticks(y, [""] * len(y) if place else labels)
+        axes.set(ylim=(len(y) - 0.4, -0.6), xlim=(0, 1.02), xlabel="average precision")
+        axes.set_title(_wrapped(name, 36))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return canvas
+
+
 KINDS: dict[str, Callable[..., Canvas]] = {
     "matrices": _matrices,
     "strips": _strips,
     "curves": _curves,
     "ranking": _ranking,
     "stains": _stains,
+    "responses": _responses,
+    "dumbbells": _dumbbells,
 }

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from scanvar_runner.analysis.rows import Row, grouped
+from scanvar_runner.publish.names import title
 from scanvar_runner.publish.report import wording
 from scanvar_runner.publish.report.blocks import Figure
-from scanvar_runner.publish.report.chapter import Chapter, scanners, title
+from scanvar_runner.publish.report.chapter import Chapter, scanners
 from scanvar_runner.publish.report.notices import notices
 from scanvar_runner.publish.report.wording import evenly, number, series_name, series_title
 from scanvar_runner.publish.results import Results
@@ -36,7 +37,7 @@ def heat_map(result: Results) -> Figure:
         "Shades run from 0 to 1."
     )
     panels = [_source_by_target(result, rows, "in_domain", cell)]
-    return _of(result, "heat-map", "MCC by source and target", "matrices", key, panels=panels)
+    return figure_of(result, "heat-map", "MCC by source and target", "matrices", key, panels=panels)
 
 
 def consistency_map(result: Results) -> Figure:
@@ -52,7 +53,9 @@ def consistency_map(result: Results) -> Figure:
         "left out."
     )
     panels = [_source_by_target(result, rows, "home", cell)]
-    return _of(result, "consistency", "agreement across scanners", "matrices", key, panels=panels)
+    return figure_of(
+        result, "consistency", "agreement across scanners", "matrices", key, panels=panels
+    )
 
 
 def posthoc_matrices(result: Results) -> Figure | None:
@@ -78,7 +81,7 @@ def posthoc_matrices(result: Results) -> Figure | None:
         f"{result.record.statistics['blocks']}s. * and dark: p<{wording.SIGNIFICANT}. A larger p "
         "does not show that two scanners are alike."
     )
-    return _of(result, "posthoc", "post-hoc tests of MCC", "matrices", key, panels=panels)
+    return figure_of(result, "posthoc", "post-hoc tests of MCC", "matrices", key, panels=panels)
 
 
 def paired_plot(result: Results) -> Figure:
@@ -105,16 +108,15 @@ def paired_plot(result: Results) -> Figure:
     key = "A line joins one slide across targets. Diamonds are means; hollow, in-domain."
     if is_cut:
         key += f" Only {most} slides a source are drawn, evenly spaced from worst to best."
-    return _of(result, "paired", "MCC of each slide", "strips", key, groups=groups)
+    return figure_of(result, "paired", "MCC of each slide", "strips", key, groups=groups)
 
 
 def training_curves(result: Results, trainings: Sequence[Row]) -> Figure:
     """`trainings` are records of weights that have curves."""
-    stages = {"training": False, "adaptation": True}
     panels: dict[str, dict[str, list[list[float | None]]]] = {}
     drawn = 0
-    for stage, adapts in stages.items():
-        own = [t for t in trainings if bool(t["settings"].get("start")) == adapts]
+    for stage in sorted(set(map(_stage, trainings)), reverse=True):
+        own = [training for training in trainings if _stage(training) == stage]
         for training in evenly(own, _MOST_TRAININGS):
             drawn += 1
             curves = training["facts"]["curves"]
@@ -123,7 +125,14 @@ def training_curves(result: Results, trainings: Sequence[Row]) -> Figure:
                     lines = panels.setdefault(name.replace("_", " "), {}).setdefault(stage, [])
                     lines.append([point.get(name) for point in curves])
     key = f"One line for each training; {drawn} of {len(result.weights)} are drawn."
-    return _of(result, "curves", "training curves", "curves", key, panels=panels)
+    return figure_of(result, "curves", "training curves", "curves", key, panels=panels)
+
+
+def _stage(training: Row) -> str:
+    settings = training["settings"]
+    if "hidden_share" in settings:
+        return "pre-training"
+    return "adaptation" if "recipe" in settings and settings["start"] else "training"
 
 
 def ranking_plot(chapter: Chapter, league: Sequence[Row], file: str, heading: str) -> Figure:
@@ -192,7 +201,7 @@ def agreement_plot(chapter: Chapter) -> Figure:
     return _of_survey(chapter, "agreement", "Observer agreement", "strips", key, groups=groups)
 
 
-def _of(result: Results, file: str, what: str, kind: str, key: str, **content: Any) -> Figure:
+def figure_of(result: Results, file: str, what: str, kind: str, key: str, **content: Any) -> Figure:
     name = result.record.name
     subject = f"{name} on {result.labels['cohort']}"
     heading = f"{title(result)}: {what}"

@@ -42,7 +42,7 @@ class _Scan:
 
 def slides(chapter: Chapter, pictures: Pictures, experiments: int) -> Iterator[Block]:
     """`experiments` is how many share the page."""
-    results = [result for result in chapter.results if result.has_rows]
+    results = [r for r in chapter.results if r.has_rows and not r.record.classifies]
     if results:
         yield Paragraph(
             "Solid black: the annotation. Dashed and tinted: the prediction. Grey: not scanned. "

@@ -26,6 +26,7 @@ _KINDS = {
     "AdaptiveNorm": "recomputing batch-norm statistics on the target's images",
     "Calibration": "a colour map fitted on slides that both had scanned",
     "Mixup": "training in stains mixed with a partner's",
+    "VisionTransformer": "a vision transformer",
 }
 
 
@@ -33,16 +34,16 @@ def methods(chapter: Chapter, record: Reader) -> Iterator[Paragraph]:
     results = [result for result in chapter.results if result.has_rows]
     if chapter.notices:
         yield Paragraph(" ".join(map(str, chapter.notices)), "To be stated with any result.")
-    for lead, topics in (
-        ("Data.", [_cohort, _reading]),
-        ("Segmentation.", [_method]),
-        ("Training.", [_budget, _augmentation, _regime]),
-        ("Colour.", [_normaliser, _probe]),
-        ("Evaluation.", [_folds, _scoring, _consistency, _statistics]),
-    ):
+    for lead, topics in (_FOR_CROPS if chapter.classifies else _FOR_SLIDES).items():
         sentences = [text for topic in topics for text in _sentences(topic, results, chapter)]
         if sentences:
             yield Paragraph(" ".join(sentences), lead)
+    if probes := [result.record.settings["probe"] for result in chapter.probed]:
+        yield Paragraph(
+            "With the same weights, test images were also changed, after any normalisation, by "
+            f"{listed(map(_choice, probes))}. Greyscale is Rec. 601 luminance.",
+            "Probes.",
+        )
     yield Paragraph(" ".join(_provenance(results, record)), "Software.")
 
 
@@ -144,11 +145,6 @@ def _normaliser(result: Results) -> str:
     return f"scans of other scanners were mapped to the source's colours by {_choice(normaliser)}"
 
 
-def _probe(result: Results) -> str:
-    probe = result.labels["probe"]
-    return "" if probe == "none" else f"the probe {probe} was applied at test time"
-
-
 def _folds(result: Results) -> str:
     settings = result.record.settings
     used = {row["fold"] for table in ("scores", "consistency") for row in result.tables[table]}
@@ -189,6 +185,64 @@ def _statistics(result: Results) -> str:
     )
 
 
+def _crops(result: Results) -> str:
+    settings = result.record.settings
+    given = ", ".join(
+        f"{name}={settings[name]}" for name in ("domain", "cut_px", "background_share")
+    )
+    return (
+        f"the {'synthetic ' * result.record.synthetic}cohort {result.labels['cohort']} had "
+        f"{counted(len(result.record.patients), 'case')}, with '{settings['positive']}' as the "
+        f"positive class (for annotated images, {given})"
+    )
+
+
+def _classifier(result: Results) -> str:
+    return f"crops were classified by {_choice(result.record.settings['method'])}"
+
+
+def _schedule(result: Results) -> str:
+    settings = result.record.settings
+    budget = dict(settings["budget"])
+    return (
+        f"networks had the budget {budget.pop('name')} ({', '.join(_settings(budget))}) and "
+        f"{counted(settings['repeats'], 'seed')} from {settings['seed']} on; they learnt with "
+        "AdamW and class-balanced cross-entropy, keeping the epoch of lowest validation loss"
+    )
+
+
+def _held_out(result: Results) -> str:
+    settings = result.record.settings
+    use = "was split like the others" if settings["pooled"] else "was held out"
+    turns = " in turn" * (len(settings["held_out"]) > 1)
+    return (
+        f"cases were split within each domain (test_share={settings['test_share']:g}, "
+        f"validation_share={settings['validation_share']:g}, fold_seed={settings['fold_seed']}), "
+        f"and the target domain {use} ({listed(settings['held_out'])}{turns})"
+    )
+
+
+def _crop_statistics(result: Results) -> str:
+    return (
+        "metrics were computed over each side's test crops for each seed and then averaged, with "
+        "95% expanded percentile intervals from resampling cases, the same for all that is compared"
+    )
+
+
+_FOR_SLIDES = {
+    "Data.": [_cohort, _reading],
+    "Segmentation.": [_method],
+    "Training.": [_budget, _augmentation, _regime],
+    "Colour.": [_normaliser],
+    "Evaluation.": [_folds, _scoring, _consistency, _statistics],
+}
+_FOR_CROPS = {
+    "Data.": [_crops],
+    "Classification.": [_classifier, _schedule],
+    "Evaluation.": [_held_out, _crop_statistics],
+}
+
+
 def _provenance(results: list[Results], record: Reader) -> Iterator[str]:
     def stored(keys: Iterator[Any]) -> list[Row]:
         return list(filter(None, map(record, {key for key in keys if isinstance(key, str)})))
@@ -196,7 +250,7 @@ def _provenance(results: list[Results], record: Reader) -> Iterator[str]:
     cells = [cell for result in results for cell in result.record.cells]
     scores = stored(cell["result"] for cell in cells)
     trainings = stored(key for result in results for key in result.weights)
-    predictions = stored(entry["settings"]["predicted"] for entry in scores)
+    predictions = stored(entry["settings"].get("predicted") for entry in scores)
     if scores:
         versions = [entry["software"] for entry in scores + trainings + predictions]
         yield f"The stored results were computed with {_versions(versions)}."

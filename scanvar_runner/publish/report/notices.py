@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.publish.report.blocks import Notice
 from scanvar_runner.publish.report.wording import counted, listed
-from scanvar_runner.publish.results import STATUS_MEANING, Results, data_label
+from scanvar_runner.publish.results import STATUS_MEANING, Results, budget_sizes, data_label
 
 _SYNTHETIC = Notice("SYNTHETIC data", "an illustration, and no evidence about real scanners")
 
@@ -27,9 +27,7 @@ def _budgets(results: Sequence[Results]) -> Iterator[Notice]:
     budgets = [(r.record.settings["budget"], bool(r.record.trainings)) for r in results]
     for name in dict.fromkeys(budget["name"] for budget, _ in budgets):
         sizes = dict.fromkeys(
-            f"width {budget['width']}, {budget['input_px']} px, {budget['epochs']} epochs"
-            for budget, trains in budgets
-            if trains and budget["name"] == name
+            budget_sizes(budget) for budget, trains in budgets if trains and budget["name"] == name
         )
         caveat = "" if name == "paper" else ", not the published budget"
         detail = " or ".join(sizes) + caveat if sizes else "no effect, as nothing is trained"
@@ -44,5 +42,5 @@ def _transfers(results: Sequence[Results]) -> Iterator[Notice]:
             f"carried over from another scanner by registration, not drawn, for {carried} of "
             f"{counted(len(scores), 'score')}",
         )
-    elif any(r.record.settings["transfer"] and r.record.trainings for r in results):
+    elif any(r.record.settings.get("transfer") and r.record.trainings for r in results):
         yield Notice("transfer=true", "training may have used transferred outlines")

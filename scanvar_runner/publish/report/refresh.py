@@ -8,11 +8,9 @@ from typing import Any
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import read_json, write_json, write_whole
-from scanvar_runner.publish.results import Results, gather
-from scanvar_runner.study import records
+from scanvar_runner.publish.results import Results, folder_state, gather
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
-from scanvar_runner.study.store import software
 
 
 class ReportError(UserError):
@@ -65,22 +63,8 @@ class Report:
         return read_json(self._marker) or {}
 
     def _state(self, results: Sequence[Results]) -> str:
-        folder, here = self.folder, Path(__file__).parent
-        studies = records.studies(folder)
-        validation = (cell for s in studies for cells in s.validation.values() for cell in cells)
-        return digest(
-            [
-                [[result.state, vars(result.record)] for result in results],
-                [[cohort.name, cohort.content] for cohort in records.cohorts(folder)],
-                [vars(record) for record in (*records.surveys(folder), *studies)],
-                [
-                    bool(cell["result"] and folder.store.record(cell["result"]))
-                    for cell in validation
-                ],
-                [(here / name).read_text(encoding="utf-8") for name in ("page.jinja", "page.css")],
-                software(),
-            ]
-        )
+        own = (Path(__file__).with_name(name) for name in ("page.jinja", "page.css"))
+        return digest([folder_state(self.folder, results), [p.read_text("utf-8") for p in own]])
 
     def _refresh(self, again: bool) -> list[str]:
         results = gather(self.folder)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from scanvar_runner.publish.report import figures, gallery
+from scanvar_runner.publish.names import title
+from scanvar_runner.publish.report import classifiers, figures, gallery, probes
 from scanvar_runner.publish.report.blocks import (
     Block,
     Figure,
@@ -13,7 +14,7 @@ from scanvar_runner.publish.report.blocks import (
     Paragraph,
     Sheet,
 )
-from scanvar_runner.publish.report.chapter import Chapter, chapters, title
+from scanvar_runner.publish.report.chapter import Chapter, chapters
 from scanvar_runner.publish.report.findings import findings
 from scanvar_runner.publish.report.methods import methods
 from scanvar_runner.publish.report.notices import notices
@@ -21,7 +22,7 @@ from scanvar_runner.publish.report.pictures import Pictures
 from scanvar_runner.publish.report.sheets import plain_sheet, sheet
 from scanvar_runner.publish.report.wording import listed
 from scanvar_runner.publish.results import Results
-from scanvar_runner.publish.tables import Table, all_tables
+from scanvar_runner.publish.tables import Table, study_tables
 from scanvar_runner.study.folder import StudyFolder
 
 Section = Callable[[], Iterable[Block]]
@@ -42,15 +43,18 @@ class Sections:
 
     def by_title(self) -> dict[str, Section]:
         each, pictures = self._for_each_cohort, self._pictures
+        shown = sum(len(chapter.results) for chapter in self.chapters)
         return {
-            "Findings": each(findings),
+            "Findings": each(_findings),
             "Recommendation": self._recommendations,
+            "Probes": each(probes.costs),
+            "Classifiers": each(classifiers.scores),
             "Source by target": each(_heat_maps),
             "Paired scores": each(lambda c: map(figures.paired_plot, c.having("scores"))),
             "Post-hoc tests": each(_posthoc),
             "Ranking": each(_rankings),
             "Consistency": each(_consistency),
-            "Slides": each(lambda c: gallery.slides(c, pictures, len(self._results))),
+            "Slides": each(lambda c: gallery.slides(c, pictures, shown)),
             "Stain vectors": each(_survey("stains", "Stains and glass", figures.stain_plot)),
             "Image similarity": each(_survey("similarity", "MS-SSIM", figures.similarity_map)),
             "Mosaics": each(lambda c: gallery.mosaics(c, pictures)),
@@ -87,7 +91,7 @@ class Sections:
 
     @cached_property
     def _study_tables(self) -> list[Table]:
-        return [t for t in all_tables(self._folder, self._results) if "/" in t.name and t.rows]
+        return [t for t in study_tables(self._folder, self._results) if not t.is_empty]
 
     def _notices(self, tables: Iterable[Table]) -> list[Notice]:
         names = {row["experiment"] for table in tables for row in table.rows}
@@ -119,6 +123,11 @@ class Sections:
             else:
                 made = plain_sheet(table, heading, "", warnings)
             yield Folded(heading, [made])
+
+
+def _findings(chapter: Chapter) -> Iterator[Block]:
+    yield from classifiers.findings(chapter) if chapter.classifies else findings(chapter)
+    yield from probes.findings(chapter)
 
 
 def _sheets(chapter: Chapter, *tables: str) -> Iterator[Block]:

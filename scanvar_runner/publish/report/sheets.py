@@ -32,12 +32,34 @@ def _vector(name: str, digits: int) -> Callable[[Row], str]:
     )
 
 
+def _estimate(name: str) -> Callable[[Row], str]:
+    return lambda row: change(row, name, sign="")
+
+
+def _changes(before: str, after: str) -> Columns:
+    return {
+        "Metric": _field("metric", lambda metric: _METRICS[metric]),
+        before: _field("before", number),
+        after: _field("after", number),
+        "Change (95% interval)": lambda row: change(row, "change"),
+        "SD over seeds": _field("change_sd", number),
+        "n": _field("n"),
+    }
+
+
 def _seeds(row: Row) -> str:
     spread = number(row.get("mcc_cross_scanner_sd_over_seeds"))
     return spread and f"{spread} ({row['seeds']} seeds)"
 
 
-_METRICS = {"mcc": "MCC", "dice": "Dice", "hd_um": "Hausdorff", "hd95_um": "HD95"}
+_METRICS = {"mcc": "MCC", "dice": "Dice", "hd_um": "Hausdorff", "hd95_um": "HD95"} | {
+    "consistency_dice": "Agreement (Dice)",
+    "ap": "AP",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
+    "recall": "Recall",
+    "ap_lost_to_probe": "AP lost to the probe",
+}
 _PLACE = _as_is(label="Experiment", source="Source", partner="Partner")
 _SCORES: Columns = {
     "MCC": lambda row: mean_and_sd(row, "mcc"),
@@ -119,6 +141,51 @@ _KINDS: dict[str, tuple[Columns, str]] = {
         "wrong on both. Mean ± SD over slides; empty and unregistered ones are left out. The area "
         "ratio is the second scanner's over the first's.",
     ),
+    "probes": (
+        {**_as_is(label="Experiment", probe="Probe", where="Where"), **_changes("Without", "With")},
+        "Paired changes. n counts the patients or cases that the interval resamples. A gap is the "
+        "score away less that at home.",
+    ),
+    "contrasts": (
+        {
+            **_as_is(label="Experiment", baseline_label="Against", where="Where"),
+            **_changes("Theirs", "Its own"),
+        },
+        "On the n cases that both scored. The interval covers the choice of cases and not the luck "
+        "of training, so read it beside the SD over seeds.",
+    ),
+    "readings": (
+        _as_is(
+            label="Experiment", in_domain="From", target="On", finding="Finding", evidence="Why"
+        ),
+        "Suggestions, not tests: intervals (95%) are not corrected for their number, and the best "
+        "change of colour is picked after the fact.",
+    ),
+    "crop_summary": (
+        {
+            **_as_is(label="Experiment", where="Where", cases="Cases", crops="Crops"),
+            "Chance AP": _field("prevalence", number),
+            **{_METRICS[m]: _estimate(m) for m in ("ap", "balanced_accuracy", "f1", "recall")},
+            "SD of AP over seeds": _field("ap_sd", number),
+        },
+        "Means over seeds, with 95% intervals over cases. AP, F1 and recall are of the positive "
+        "class, whose share of the crops is the AP of guessing.",
+    ),
+    "colour_cost": (
+        {
+            "Arm": _field("label"),
+            "AP at home": lambda row: number(row["home"].get("before")),
+            "Lost in grey at home": lambda row: change(row["home"], "lost"),
+            "AP away": lambda row: number(row["away"].get("before")),
+            "Lost in grey away": lambda row: change(row["away"], "lost"),
+            "More lost at home by": lambda row: change(row["gap"], "change"),
+            "Gap in colour": lambda row: number(row["gap"].get("before"), sign="+"),
+            "Gap in grey": lambda row: number(row["gap"].get("after"), sign="+"),
+        },
+        "Means over seeds, with paired 95% intervals over cases. A gap is the AP away less that at "
+        "home; it also reflects how common the positive class is on each side. A pooled arm has "
+        "learnt from the other cases of the domain away.",
+    ),
     "agreement_summary": (
         {**_as_is(kind="Readings", scanner="Scanner", n="Scans"), **_SCORES},
         "Between two readings of one scan. Mean ± SD over scans, each of which counts once.",
@@ -158,7 +225,7 @@ def plain_sheet(table: Table, title: str, key: str, notices: list[Notice]) -> Sh
 
     names = (name for name in table.columns if name not in _SAID_ELSEWHERE)
     columns = {name.replace("_", " ").capitalize(): _field(name, rounded) for name in names}
-    return Sheet(table.name, title, *_filled(columns, table.rows), key, notices)
+    return Sheet(table.name, title, *_filled(columns, list(table.rows)), key, notices)
 
 
 def _filled(columns: Columns, rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:

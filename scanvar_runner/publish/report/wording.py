@@ -23,9 +23,9 @@ def mean_and_sd(row: Row, metric: str, digits: int = 3) -> str:
     return " ± ".join(filter(None, figures))
 
 
-def change(row: Row, name: str, interval: str = "") -> str:
+def change(row: Row, name: str, interval: str = "", sign: str = "+") -> str:
     """With its interval in brackets, if it has one."""
-    mean, low, high = (number(row.get(name + end), sign="+") for end in ("", "_low", "_high"))
+    mean, low, high = (number(row.get(name + end), sign=sign) for end in ("", "_low", "_high"))
     return f"{mean} ({interval}{low} to {high})" if low else mean
 
 
@@ -67,6 +67,16 @@ def series_name(source: str, partner: str, home: str) -> str:
 
 def series_title(source: str, partner: str, home: str) -> str:
     return "source " * bool(source) + series_name(source, partner, home)
+
+
+def where(row: Row) -> str:
+    """The side that a row of a classifier or a probe is about."""
+    target = row["target"]
+    if row["side"] == "away":
+        return f"on {target}" if target else "on other scanners"
+    if row["side"] == "home":
+        return f"at home, beside {target}" if target else "in-domain"
+    return f"gap to {target}" if target else "gap"
 
 
 def one_line(text: str) -> str:

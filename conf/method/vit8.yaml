@@ -1,0 +1,7 @@
+# For task=mitosis: a vision transformer, which at budget=paper is ViT-Tiny.
+name: vit8
+_target_: scanvar_runner.mitosis.methods.VisionTransformer
+crop_px: 64
+patch_px: 8
+stain_jitter: 0.05
+start: null

@@ -1,0 +1,163 @@
+"""A classifier's metrics, each with its values when cases are drawn anew."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scanvar_runner.analysis.rows import Row
+from scanvar_runner.analysis.statistics import FEWEST_BLOCKS, widened_tail
+
+METRICS = ("ap", "balanced_accuracy", "f1", "recall")
+SIDES = ("home", "away")
+_RESAMPLES = 2000
+
+Part = tuple[str, str]  # case and domain
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One model on its test crops."""
+
+    chances: np.ndarray  # (crops, classes)
+    labels: np.ndarray  # each crop's class
+    owners: np.ndarray  # each crop's place in `parts`
+    parts: Sequence[Part]
+
+    @cached_property
+    def confusions(self) -> np.ndarray:
+        """(parts, true class, predicted class) counts."""
+        classes = self.chances.shape[1]
+        counts = np.zeros((len(self.parts), classes, classes))
+        np.add.at(counts, (self.owners, self.labels, self.chances.argmax(1)), 1)
+        return counts
+
+    def metrics(self, weights: np.ndarray, positive: int) -> dict[str, np.ndarray]:
+        """For each row of (draws, parts) weights. NaN where no crop is positive."""
+        confusion = np.tensordot(weights, self.confusions, 1)
+        right, true, called = np.einsum("dii->di", confusion), confusion.sum(2), confusion.sum(1)
+        with np.errstate(invalid="ignore"):
+            recalls = right / true
+            f1 = 2 * right / (true + called) + 0 * recalls
+            return {
+                "ap": self._precision_sums(weights, positive) / true[:, positive],
+                "balanced_accuracy": np.nansum(recalls, 1) / np.count_nonzero(true, axis=1),
+                "f1": f1[:, positive],
+                "recall": recalls[:, positive],
+                "prevalence": true[:, positive] / true.sum(1),
+            }
+
+    def _precision_sums(self, weights: np.ndarray, positive: int) -> np.ndarray:
+        """The precision at each positive crop's score, summed. Equal scores enter together."""
+        used = weights.sum(0) > 0
+        among = used[self.owners]
+        falling, is_hit = -self.chances[among, positive], self.labels[among] == positive
+        thresholds = np.unique(falling[is_hit])
+        places = np.cumsum(used)[self.owners[among]] - 1, np.searchsorted(thresholds, falling)
+        crops, hits = np.zeros((2, used.sum(), len(thresholds) + 1))
+        np.add.at(crops, places, 1)
+        np.add.at(hits, places, is_hit)
+        tallies = hits, hits.cumsum(1), crops.cumsum(1)
+        sums = []
+        for some in np.array_split(weights[:, used], 1 + len(weights) * len(thresholds) // 2**18):
+            new, found, called = (some @ tally for tally in tallies)
+            sums.append(np.einsum("dt,dt->d", new, found / np.maximum(called, 1)))
+        return np.concatenate(sums)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """A figure for each repeat: as measured in the first column, and resampled in the others."""
+
+    values: np.ndarray
+    cases: int
+
+    def __sub__(self, other: "Draws") -> "Draws":
+        """Paired, if both come from trials that were narrowed to the same parts."""
+        return Draws(self.values - other.values, min(self.cases, other.cases))
+
+    @property
+    def mean(self) -> float | None:
+        return None if np.isnan(self.values[0, 0]) else float(self.values[:, 0].mean())
+
+    def columns(self, name: str) -> Row:
+        """The mean over repeats, its 95% interval over cases, and the repeats' own spread."""
+        if self.mean is None:
+            return {}
+        row, each = {name: self.mean}, self.values[:, 0]
+        if self.cases >= FEWEST_BLOCKS:
+            tail = widened_tail(self.cases)
+            low, high = np.nanquantile(self.values[:, 1:].mean(0), [tail, 1 - tail]).tolist()
+            row |= {f"{name}_low": low, f"{name}_high": high}
+        if len(each) > 1:
+            row[f"{name}_sd"] = float(each.std(ddof=1))
+        return row | {f"{name}_least": float(each.min()), f"{name}_most": float(each.max())}
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """An experiment's models for one target domain, on some or all of their test parts."""
+
+    models: Mapping[int, Scored]  # by repeat
+    parts: frozenset[Part]
+    target: str
+    classes: Sequence[str]
+    positive: str
+
+    def on(self, side: str) -> set[Part]:
+        return {part for part in self.parts if (part[1] == self.target) == (side == "away")}
+
+    def cases(self, side: str) -> set[str]:
+        return {case for case, _ in self.on(side)}
+
+    def confusion(self, side: str) -> np.ndarray:
+        """(true, predicted) counts, as means over the repeats."""
+        own = self.on(side)
+        models = self.models.values()
+        return np.mean([m.confusions[[p in own for p in m.parts]].sum(0) for m in models], 0)
+
+    @cached_property
+    def figures(self) -> dict[tuple[str, str], Draws]:
+        """By side and metric. The side `gap` is away less home."""
+        counts, figures = self._case_counts(), {}
+        for side in SIDES:
+            own, each = self.on(side), []
+            for _, model in sorted(self.models.items()):
+                weights = np.zeros((1 + _RESAMPLES, len(model.parts)))
+                for place, part in enumerate(model.parts):
+                    weights[:, place] = counts[part[0]] if part in own else 0
+                each.append(model.metrics(weights, self.classes.index(self.positive)))
+            for metric in each[0]:
+                values = np.array([metrics[metric] for metrics in each])
+                figures[side, metric] = Draws(values, len(self.cases(side)))
+        return figures | {("gap", m): figures["away", m] - figures["home", m] for m in METRICS}
+
+    def _case_counts(self) -> dict[str, np.ndarray]:
+        """How often each draw takes each case. Each side keeps its number of cases."""
+        home, away = map(self.cases, SIDES)
+        strata = defaultdict(list)
+        for case in sorted(home | away):
+            strata[case in home, case in away].append(case)
+        counts: dict[str, np.ndarray] = {}
+        for stratum, cases in strata.items():
+            rng, n = np.random.default_rng([*map(int, stratum)]), len(cases)
+            drawn = np.vstack([np.ones(n), rng.multinomial(n, np.full(n, 1 / n), _RESAMPLES)])
+            counts |= zip(cases, drawn.T, strict=True)
+        return counts
+
+
+def narrowed(trials: Iterable[Trial]) -> list[Trial] | None:
+    """Each on the parts and repeats that all have, so that they can be compared in pairs."""
+    trials = list(trials)
+    parts = frozenset.intersection(*(trial.parts for trial in trials))
+    repeats = set.intersection(*(set(trial.models) for trial in trials))
+    if not (parts and repeats):
+        return None
+    return [
+        t
+        if (t.parts, set(t.models)) == (parts, repeats)
+        else Trial({r: t.models[r] for r in repeats}, parts, t.target, t.classes, t.positive)
+        for t in trials
+    ]

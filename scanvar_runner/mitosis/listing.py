@@ -1,0 +1,64 @@
+"""A cohort of crops from a MIDOG++ folder or a table, with every fault in its listing."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from scanvar_runner.cohort.listing.cells import (
+    Spellings,
+    absolute,
+    is_synthetic,
+    named_path,
+    no_such_file,
+)
+from scanvar_runner.cohort.listing.table import Layout, read_table
+from scanvar_runner.cohort.problems import Problem
+from scanvar_runner.errors import UserError
+from scanvar_runner.mitosis.cohort import CropCohort, CropInputs, Mark, Part, Source
+from scanvar_runner.mitosis.midog import read_midog
+
+_CROPS = Layout("table of crops", ("image", "label", "case", "domain"), ("synthetic",))
+
+
+def inspect_crops(
+    path: Path, name: str | None, inputs: CropInputs
+) -> tuple[CropCohort, list[Problem]]:
+    path = absolute(path)
+    try:
+        is_folder = path.is_dir()
+        parts, synthetic, problems = read_midog(path, inputs.domain) if is_folder else _table(path)
+    except OSError as error:
+        raise UserError(
+            f"Cannot read the cohort {error.filename or path} ({error.strerror}). "
+            "Set `cohort` to a MIDOG++ folder or to a table of crops."
+        ) from error
+    if not parts and not any(problem.is_error for problem in problems):
+        raise UserError(f"{path} lists no labelled crop. Add some.")
+    name = name or (path.name if is_folder else f"{path.parent.name}/{path.name}")
+    parts.sort(key=lambda part: (part.case, part.domain))
+    return CropCohort(name, tuple(parts), synthetic), problems
+
+
+def _table(path: Path) -> tuple[list[Part], bool, list[Problem]]:
+    rows, problems = read_table(path, _CROPS)
+    spellings = Spellings("label", "case", "domain")
+    sources: dict[tuple[str, str], list[Source]] = defaultdict(list)
+    places: dict[Path, str] = {}
+    for row in rows:
+        cells, faults = row.cells, list(spellings.faults(row))
+        image = named_path(cells["image"], path.parent)
+        if empty := [f"`{column}`" for column in _CROPS.required if not cells[column]]:
+            faults.append(f"It has no {' and '.join(empty)}. Fill in the row, or delete it.")
+        elif image is None:
+            faults.append(no_such_file("image", cells["image"], path.parent))
+        elif (first := places.setdefault(image, row.place)) != row.place:
+            faults.append(f"{image.name} is also the image of {first}. Delete one of the rows.")
+        problems += [Problem(row.place, fault) for fault in faults]
+        if image and not faults:
+            name = image.relative_to(path.parent) if path.parent in image.parents else image
+            source = Source(image, row.place, name.as_posix(), (Mark("", cells["label"]),))
+            sources[cells["case"], cells["domain"]].append(source)
+    parts = [
+        Part(case, domain, tuple(sorted(own, key=lambda source: source.name)))
+        for (case, domain), own in sources.items()
+    ]
+    return parts, any(map(is_synthetic, rows)), problems

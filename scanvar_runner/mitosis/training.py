@@ -1,0 +1,122 @@
+"""The Lightning modules that train a transformer on crops, with labels and without."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from scanvar_runner.learning.course import Course
+from scanvar_runner.learning.loop import Learner
+from scanvar_runner.learning.settings import Augmentation
+from scanvar_runner.learning.weights import network_input
+from scanvar_runner.mitosis.transformer import Transformer, initialise
+
+_WARM_UP_SHARE = 0.1
+_LARGEST_GRADIENT = 1.0
+
+Labelled = tuple[np.ndarray, np.ndarray]  # (n, side, side, 3) uint8, and class numbers
+
+
+class CropLearner(Learner):
+    """AdamW, with a rate that warms up and then falls along a cosine."""
+
+    network: Transformer
+
+    def __init__(self, job: Course, stain_jitter: float, weight_decay: float) -> None:
+        super().__init__(job, Augmentation(True, (1 - stain_jitter, 1 + stain_jitter), (1, 1), 0))
+        self.stain_jitter, self.weight_decay = stain_jitter, weight_decay
+        for block in self.network.blocks:  # on a CPU, fused attention is slow to differentiate
+            block.attn.fused_attn = self.home.type != "cpu"
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self.parameters() if p.ndim in (2, 4)]},
+            {"params": [p for p in self.parameters() if p.ndim not in (2, 4)], "weight_decay": 0},
+        ]
+        rate = self.job.schedule.learning_rate
+        return torch.optim.AdamW(groups, rate, weight_decay=self.weight_decay, fused=True)
+
+    def on_train_batch_start(self, batch: int, batch_idx: int) -> None:
+        super().on_train_batch_start(batch, batch_idx)
+        done = (self.epoch + (batch + 0.5) / self.steps) / self.job.schedule.epochs
+        share = min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
+        for group in self.adam.param_groups:
+            group["lr"] = share * self.job.schedule.learning_rate
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        nn.utils.clip_grad_norm_(self.parameters(), _LARGEST_GRADIENT, foreach=True)
+
+    def varied(self, chosen: Tensor) -> Tensor:
+        # A batch is in random order already, so each eighth of it can take one orientation.
+        eighths = enumerate(self.fetch(self.images, chosen).tensor_split(8), self.epoch)
+        turned = [(part.transpose(1, 2) if n & 4 else part).rot90(n, (1, 2)) for n, part in eighths]
+        images = torch.cat(turned).contiguous().float()
+        return self.augmenter.recolour(images) if self.stain_jitter else images
+
+
+class Classifier(CropLearner):
+    """Each class weighs the same in the loss, however rare it is."""
+
+    def __init__(
+        self,
+        job: Course,
+        train: Labelled,
+        validation: Labelled,
+        stain_jitter: float,
+        weight_decay: float,
+    ) -> None:
+        super().__init__(job, stain_jitter, weight_decay)
+        self.images, self.labels = map(self.resident, train)
+        self.validation = self.resident(validation[0]), self.resident(validation[1])
+        counts = torch.bincount(self.labels).to(self.home)
+        self.class_weights = counts.float().mean() / counts
+
+    def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        return self.varied(chosen), self.fetch(self.labels, chosen)
+
+    def batch_loss(self, images: Tensor, targets: Tensor) -> Tensor:
+        each = nn.functional.cross_entropy(self(images).float(), targets, reduction="none")
+        return (self.class_weights[targets] * each).mean()
+
+
+class Inpainter(CropLearner):
+    """Masked image modelling: the encoder sees blanked patches, and one layer redraws them.
+
+    Unlike contrastive learning it needs no colour augmentation, which would confound the probe.
+    """
+
+    def __init__(
+        self,
+        job: Course,
+        train: np.ndarray,
+        validation: np.ndarray,
+        hidden_share: float,
+        weight_decay: float,
+    ) -> None:
+        super().__init__(job, 0, weight_decay)
+        self.images, self.hidden_share = self.resident(train), hidden_share
+        self.patch_px = self.network.patch_embed.patch_size[0]
+        self.painter = nn.Linear(self.network.embed_dim, 3 * self.patch_px**2)
+        initialise(self.painter, job.seed + 1)
+        self.generator.manual_seed(job.seed)
+        self.validation = self.resident(validation), self._hidden(len(validation))
+
+    def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        return self.varied(chosen), self._hidden(len(chosen))
+
+    def batch_loss(self, images: Tensor, targets: Tensor) -> Tensor:
+        """`targets` say which patches are hidden."""
+        pixels = self.network.scaled(network_input(images))
+        blanked = targets.repeat_interleave(self.patch_px, 2).repeat_interleave(self.patch_px, 3)
+        with self.autocast():
+            tokens = self.network.forward_features(pixels * ~blanked)[:, 1:]
+            patches = self.painter(tokens).mT.unflatten(2, targets.shape[2:])
+        drawn = nn.functional.pixel_shuffle(patches.float(), self.patch_px)
+        return ((drawn - pixels).abs() * blanked).mean() / self.hidden_share
+
+    def _hidden(self, count: int) -> Tensor:
+        side = self.job.input_px // self.patch_px
+        draws = torch.rand(count, 1, side, side, generator=self.generator, device=self.home)
+        return draws < self.hidden_share

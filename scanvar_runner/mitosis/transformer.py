@@ -1,0 +1,107 @@
+"""timm's vision transformer with its input scaling, and encoders that were trained elsewhere."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
+from torch import Tensor, nn
+
+from scanvar_runner.errors import UserError
+from scanvar_runner.mitosis.methods import TransformerDesign
+
+_FIRST_LAYER = "patch_embed.proj.weight"
+
+
+class Transformer(VisionTransformer):
+    """At width 192, depth 12 and three heads this is ViT-Tiny. Its weights have timm's names."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, design: TransformerDesign, seed: int | None) -> None:
+        super().__init__(
+            img_size=design.input_px,
+            patch_size=design.patch_px,
+            num_classes=design.classes,
+            embed_dim=design.width,
+            depth=design.depth,
+            num_heads=design.heads,
+            weight_init="skip",
+        )
+        for name, values in ("mean", IMAGENET_DEFAULT_MEAN), ("std", IMAGENET_DEFAULT_STD):
+            self.register_buffer(name, torch.tensor(values).view(1, 3, 1, 1), persistent=False)
+        if seed is not None:
+            initialise(self, seed)
+
+    def scaled(self, rgb: Tensor) -> Tensor:
+        return (rgb - self.mean) / self.std
+
+    def forward(self, rgb: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(self.scaled(rgb))
+
+    def take_encoder(self, weights: Mapping[str, Tensor]) -> None:
+        """All but the head. A missing layer is an error, never left at random."""
+        own = self.state_dict()
+        self.load_state_dict({n: own[n] if n.startswith("head.") else weights[n] for n in own})
+
+
+def initialise(network: nn.Module, seed: int) -> None:
+    """As timm does, but from a generator that no other thread draws from."""
+    generator = torch.Generator().manual_seed(seed)
+    for name, parameter in network.named_parameters():
+        if parameter.ndim > 1:
+            nn.init.normal_(parameter, std=0.02, generator=generator)
+        else:
+            nn.init.constant_(parameter, float(name.endswith("weight")))
+
+
+def load_encoder(network: Transformer, path: Path) -> None:
+    """From a state dict with timm's names, under any prefix; positions are resampled to fit."""
+    logging.getLogger("timm").setLevel(logging.ERROR)
+    try:
+        is_safetensors = path.suffix.lower() == ".safetensors"
+        saved = (
+            safetensors.torch.load_file(path)
+            if is_safetensors
+            else torch.load(path, map_location="cpu", weights_only=True)
+        )
+        weights = _flat(saved)
+    except Exception as error:  # each format has its own
+        raise UserError(
+            f"encoder={path} cannot be loaded as plain tensors ({type(error).__name__}). Save the "
+            "encoder's state dict alone, as .safetensors or with torch.save."
+        ) from error
+    prefixes = [name.removesuffix(_FIRST_LAYER) for name in weights if name.endswith(_FIRST_LAYER)]
+    if len(prefixes) != 1:
+        found = f"several, under {', '.join(prefixes)}" if prefixes else "none"
+        raise UserError(f"encoder={path} must hold one ViT with timm's names, and holds {found}.")
+    encoder = {
+        n.removeprefix(prefixes[0]): w for n, w in weights.items() if n.startswith(prefixes[0])
+    }
+    own = {n: w for n, w in network.state_dict().items() if not n.startswith("head.")}
+    misfits = [n for n in encoder if n.startswith("blocks.") and n not in own] + [
+        n
+        for n in own
+        if n not in encoder or (n != "pos_embed" and encoder[n].shape != own[n].shape)
+    ]
+    if misfits:
+        raise UserError(
+            f"encoder={path} does not fit a ViT of width {network.embed_dim}, depth "
+            f"{len(network.blocks)} and {network.patch_embed.patch_size[0]} px patches, from "
+            f"{misfits[0]} on. budget=paper is ViT-Tiny."
+        )
+    network.take_encoder(checkpoint_filter_fn({n: encoder[n].float() for n in own}, network))
+
+
+def _flat(saved: Mapping[str, object], prefix: str = "") -> dict[str, Tensor]:
+    flat: dict[str, Tensor] = {}
+    for name, value in saved.items():
+        if isinstance(value, Mapping):
+            flat |= _flat(value, f"{prefix}{name}.")
+        elif isinstance(value, Tensor):
+            flat[f"{prefix}{name}"] = value
+    return flat
