@@ -21,7 +21,7 @@ from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import Inspection, inspect
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, plan_reading
-from scanvar_runner.study.settings import Inputs, Request
+from scanvar_runner.study.settings import CropExperiment, Inputs, Request
 from scanvar_runner.study.sweep import Data
 
 MOST_WARNINGS = 10
@@ -56,7 +56,9 @@ class Session:
         self, runner: Runner, problems: Sequence[Problem] = (), pairs: Sequence[Register] = ()
     ) -> Inspection:
         if isinstance(self.data, CropTasks):
-            return inspect_cuts(self.data, runner, problems)
+            own = (e for e in self.request.experiments.values() if isinstance(e, CropExperiment))
+            crop_px = min(max(e.method.crop_px for e in own), self.data.inputs.cut_px)
+            return inspect_cuts(self.data, crop_px, runner, problems)
         assert isinstance(self.request.inputs, Inputs)
         return inspect(self.data, self.request.inputs.labels, runner, problems, pairs)
 

@@ -12,7 +12,7 @@ from scanvar_runner.study.runner import Runner
 
 
 def inspect_cuts(
-    data: CropTasks, runner: Runner, listing_problems: Sequence[Problem] = ()
+    data: CropTasks, crop_px: int, runner: Runner, listing_problems: Sequence[Problem] = ()
 ) -> Inspection:
     failed = {failure.task.key: failure.message for failure in runner.run(data.goals)}
     cuts = {(cut.part.case, cut.part.domain): cut for cut in data.cuts}
@@ -32,6 +32,14 @@ def inspect_cuts(
             _about(part) | {"label": k, "crops": n, "problem": fault}
             for k, n in sorted(counts.items())
         ]
+    facts = (runner.facts(cut) for cut in data.cuts if cut.key not in failed)
+    if small := [own for own in facts if own["side_px"] < crop_px]:
+        least = min(small, key=lambda own: own["side_px"])
+        message = (
+            f"{least['smallest']} is only {least['side_px']} px across, and the method needs "
+            f"{crop_px}. Give larger crops, or lower method.crop_px."
+        )
+        problems.append(Problem("cohort", message))
     return Inspection(rows, problems)
 
 

@@ -9,7 +9,6 @@ from typing import ClassVar
 import numpy as np
 
 from scanvar_runner.cohort.fingerprint import fingerprint
-from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis.cohort import BACKGROUND, CropCohort, CropInputs, Part, Source
 from scanvar_runner.options import UNKEYED
 from scanvar_runner.study.keys import digest
@@ -54,15 +53,7 @@ class CutCrops(Task):
         """(n, side, side, 3) uint8."""
         from scanvar_runner.mitosis.cutting import centred
 
-        self.refuse_if_smaller(work, side_px)
         return np.ascontiguousarray(centred(work.load(self).arrays["crops"], side_px))
-
-    def refuse_if_smaller(self, work: Workspace, side_px: int) -> None:
-        if (facts := work.facts(self))["side_px"] < side_px:
-            raise UserError(
-                f"{facts['smallest']} is only {facts['side_px']} px across, and the method needs "
-                f"{side_px}. Give larger crops, or lower method.crop_px."
-            )
 
 
 def class_numbers(cuts: Sequence[CutCrops], classes: Sequence[str], work: Workspace) -> np.ndarray:

@@ -14,6 +14,11 @@ from commands import finish, start
         ("method=hct regime=finetune", "learns nothing"),
         ("method=masks normalisation=macenko", "never looks at the images"),
         ("method=masks", "`prediction` column"),
+        ("method=masks probe=greyscale", "never looks at the images"),
+        ("probe=blur probe.strength=0", "probe.strength=0"),
+        ("task=mitosis method=unet", "is for task=segmentation"),
+        ("method=vit8", "is for task=mitosis"),
+        ("task.budgets.quick.epochs=1", "budget.epochs"),
         ("source=Z", "Choose from A, B, C, D"),
         ("fold=5", "0 to 4"),
         ("fold=-1", "fold=-1"),
@@ -55,3 +60,8 @@ def test_a_later_format_is_refused(scanvar, demo, tmp_path):
 
 def test_help_lists_the_groups(tmp_path):
     assert "regime: adabn, adversarial, " in finish(start("--help", cwd=tmp_path))
+
+
+def test_an_empty_settings_file_is_refused(scanvar, demo, tmp_path):
+    (tmp_path / "lab.YAML").write_text("# nothing yet\n")
+    assert "is empty" in scanvar(f"cohort={demo}", "scanner=lab.YAML", fails=True).text

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from scanvar_runner.analysis.classification import Scored, Trial
+from scanvar_runner.analysis.crop_tables import changes, summarise_crops
+
+CLASSES = ["background", "imposter", "mitosis"]
+
+
+def scored(rng, cases=12, crops=300, skill=1.5, case_spread=0.0):
+    owners, labels = rng.integers(cases, size=crops), rng.integers(3, size=crops)
+    skills = skill + case_spread * rng.standard_normal(cases)
+    logits = rng.standard_normal((crops, 3)) + skills[owners, None] * np.eye(3)[labels]
+    chances = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
+    return Scored(chances, labels, owners, [(f"c{n}", "HA"[n % 2]) for n in range(cases)])
+
+
+def trial(*models):
+    return Trial(dict(enumerate(models)), frozenset(models[0].parts), "A", CLASSES, "mitosis")
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+@pytest.mark.parametrize("seed", range(6))
+def test_metrics_match_scikit_learn_with_ties_absent_classes_and_resampled_cases(seed):
+    rng = np.random.default_rng(seed)
+    model = scored(rng)
+    labels = np.maximum(model.labels, seed % 2)
+    model = Scored(model.chances.round(1 + seed), labels, model.owners, model.parts)
+    weights = np.vstack([np.ones(12), rng.integers(0, 4, (3, 12))])
+    found = model.metrics(weights, 2)
+    for draw, counts in enumerate(weights.astype(int)):
+        taken = np.repeat(np.arange(len(labels)), counts[model.owners])
+        true, chances = labels[taken], model.chances[taken]
+        called = chances.argmax(1)
+        assert {name: values[draw] for name, values in found.items()} == pytest.approx(
+            {
+                "ap": metrics.average_precision_score(true == 2, chances[:, 2]),
+                "balanced_accuracy": metrics.balanced_accuracy_score(true, called),
+                "f1": metrics.f1_score(true == 2, called == 2),
+                "recall": metrics.recall_score(true == 2, called == 2),
+                "prevalence": np.mean(true == 2),
+            }
+        )
+
+
+def test_a_side_with_no_positive_crop_has_no_ap_rather_than_a_perfect_one():
+    model = scored(np.random.default_rng(0))
+    model.labels[model.owners % 2 == 1] = 1
+    home, away = summarise_crops([trial(model)])["crop_summary"]
+    assert 0.5 < home["ap_low"] < home["ap"] < home["ap_high"]
+    assert not {"ap", "f1", "recall", "ap_change"} & set(away)
+
+
+def test_changes_are_paired_on_the_cases_and_repeats_that_both_have():
+    model, other = (scored(np.random.default_rng(seed)) for seed in (0, 1))
+    kept = model.owners < 8
+    fewer = Scored(model.chances[kept], model.labels[kept], model.owners[kept], model.parts[:8])
+    rows = list(changes(trial(model, other), trial(fewer)))
+    assert len(rows) == 12
+    for row in rows:
+        assert (row["n"], row["repeats"]) == (4, 1)
+        assert [row["change_low"], row["change_high"]] == pytest.approx([0, 0], abs=1e-12)
+
+
+def test_intervals_cover_the_true_gap_when_cases_differ():
+    """Both sides come from one population. Resampling crops would cover far less often."""
+    rng = np.random.default_rng(0)
+    models = (scored(rng, cases=24, crops=1200, case_spread=0.8) for _ in range(120))
+    gaps = [trial(model).figures["gap", "ap"].columns("gap") for model in models]
+    assert np.mean([gap["gap_low"] < 0 < gap["gap_high"] for gap in gaps]) > 0.9
+    assert np.mean([gap["gap_high"] - gap["gap_low"] for gap in gaps]) < 0.45

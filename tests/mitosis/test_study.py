@@ -1,0 +1,158 @@
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+from statistics import fmean
+
+import numpy as np
+import pytest
+from commands import read_csv, write_csv
+from PIL import Image
+from sklearn import metrics
+
+from scanvar_runner import api
+
+SMALL = "task=mitosis", "budget=quick", "budget.width=24", "budget.depth=1", "positive=yes"
+TINY = *SMALL, "method.crop_px=16", "method.patch_px=4", "held_out=d2"
+# Purple and green of one Rec. 601 luminance.
+PURPLE, GREEN = (150, 80, 160), (71, 141, 53)
+
+
+def planted(folder, cue, case=lambda domain, n: f"{domain}-{n}", crops=12):
+    """Two classes that differ only in their colour, or only in their shape."""
+    rng, rows = np.random.default_rng(0), []
+    y, x = np.ogrid[-7.5:8, -7.5:8]
+    for domain in ("d0", "d1", "d2"):
+        for number in range(20):
+            for crop in range(crops):
+                is_yes = crop % 2 == 1
+                is_ring = is_yes if cue == "shape" else rng.random() < 0.5
+                is_purple = is_yes if cue == "colour" else rng.random() < 0.5
+                reach = np.hypot(y, x)
+                where = (reach < 6.4) & (reach > 4) if is_ring else reach < 5
+                rgb = np.where(where[..., None], PURPLE if is_purple else GREEN, 215)
+                noisy = rgb + rng.normal(0, 8, (16, 16, 1))
+                name = f"{domain}-{number}-{crop}.png"
+                Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(folder / name)
+                labels = {"label": "yes" if is_yes else "no", "case": case(domain, number)}
+                rows.append({"image": name, "domain": domain} | labels)
+    return f"cohort={write_csv(folder / 'crops.csv', rows)}"
+
+
+@pytest.mark.parametrize("cue", ["colour", "shape"])
+def test_greyscale_removes_a_planted_colour_and_spares_a_planted_shape(scanvar, tmp_path, cue):
+    done = scanvar(*TINY, planted(tmp_path, cue), "probe=greyscale", "repeats=1")
+    assert "trained 1 of 1 networks" in done.text
+    rows = [row for row in done.table("probes") if row["metric"] == "ap" and row["side"] != "gap"]
+    assert [row["side"] for row in rows] == ["home", "away"]
+    for row in rows:
+        assert float(row["before"]) > 0.99
+        if cue == "colour":
+            assert float(row["after"]) == pytest.approx(0.5, abs=0.1)
+            assert float(row["change_high"]) < -0.25
+        else:
+            assert float(row["change_low"]) > -0.01
+
+
+@pytest.mark.parametrize("regime", ["single", "pooled"])
+@pytest.mark.parametrize("shared", [False, True], ids=["own cases", "cases on several domains"])
+def test_no_case_is_in_two_splits(scanvar, tmp_path, regime, shared):
+    cohort = planted(
+        tmp_path, "shape", lambda d, n: n if shared and n < 10 else f"{d}-{n}", crops=2
+    )
+    brief = "budget.epochs=1", "budget.pretrain_epochs=1", "repeats=1"
+    done = scanvar(*TINY, cohort, *brief, "held_out=each", "method=vit16_ssl", f"regime={regime}")
+    listed = {row["image"]: row for row in read_csv(tmp_path / "crops.csv")}
+    crops, weights = done.entries("crops"), done.entries("weights")
+
+    def column(keys, name):
+        return {listed[image][name] for key in keys for image in crops[key]["facts"]["names"]}
+
+    unseen = []
+    for entry in done.entries("classification").values():
+        training = weights[entry["settings"]["weights"]]["settings"]
+        splits = training["train"], training["validation"], entry["settings"]["cuts"]
+        cases = [column(keys, "case") for keys in splits]
+        assert sum(map(len, cases)) == len(set.union(*cases)) > 3 * 5
+        assert weights[training["start"]]["settings"]["train"] == training["train"]
+        unseen += {"d0", "d1", "d2"} - column(splits[0] + splits[1], "domain")
+    assert sorted(unseen) == (["d0", "d1", "d2"] if regime == "single" else [])
+
+
+def test_the_study_on_its_demo_matches_scikit_learn_and_reaches_every_view(scanvar):
+    brief = ["task=mitosis", "study=colour", "demo.slides=24", "repeats=2", "budget.epochs=1"]
+    brief += ["budget.pretrain_epochs=1", "budget.width=12", "budget.depth=1"]
+    scanvar(*brief, "repeat=1")
+    done = scanvar(*brief, "repeat=0", report=True, mlflow=True)
+    assert "trained 6 of 7 networks" in done.text
+
+    repeats = defaultdict(lambda: defaultdict(list))
+    for row in done.table("crop_scores"):
+        repeats[row["experiment"], row["side"]][row["repeat"]].append(row)
+    summary = done.table("crop_summary")
+    assert len(summary) == 6 * 2 * 2
+    for row in summary:
+        assert (row["status"], row["data"], row["repeats"]) == ("complete", "synthetic", "2")
+        each = []
+        for crops in repeats[row["experiment"], row["side"]].values():
+            true, called = (np.array([c[name] for c in crops]) for name in ("label", "predicted"))
+            is_true, is_called = true == "mitotic figure", called == "mitotic figure"
+            each.append(
+                {
+                    "ap": metrics.average_precision_score(
+                        is_true, [float(c["score"]) for c in crops]
+                    ),
+                    "balanced_accuracy": metrics.balanced_accuracy_score(true, called),
+                    "f1": metrics.f1_score(is_true, is_called),
+                    "recall": metrics.recall_score(is_true, is_called),
+                }
+            )
+        for name in each[0]:
+            assert float(row[name]) == pytest.approx(fmean(own[name] for own in each))
+
+    assert {row["metric"] for row in done.table("contrasts")} >= {"f1", "ap_lost_to_probe"}
+    (table,) = done.out.glob("report/*/colour-*.md")
+    assert table.read_text().count("| vit") == 6
+    assert "SYNTHETIC" in table.with_suffix(".svg").read_text()
+    assert "Could not be made" not in (done.out / "report.html").read_text()
+    with closing(sqlite3.connect(done.out / "mlflow.db")) as database:
+        logged = dict(database.execute("SELECT key, count(*) FROM latest_metrics GROUP BY key"))
+    assert (logged["ap_away"], logged["probe_change/ap_home"], logged["train_loss"]) == (12, 6, 13)
+    assert len(api.Study(done.out).table("crop_scores")) == len(done.table("crop_scores"))
+    assert "Computed 0 results" in scanvar(*brief).text
+
+
+def test_real_crops_train_and_score_with_a_scanner_held_out(scanvar, real_data):
+    table = real_data / "mitosis-crops" / "crops.csv"
+    choices = "positive=atypical", "held_out=AperioCS2", "repeats=1", "budget.epochs=3"
+    done = scanvar(*SMALL, f"cohort={table}", *choices)
+    away = {row["crop"]: row["label"] for row in done.table("crop_scores") if row["side"] == "away"}
+    assert away == {r["image"]: r["label"] for r in read_csv(table) if r["domain"] == "AperioCS2"}
+    assert float(done.table("crop_summary")[1]["prevalence"]) == pytest.approx(16 / 60)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("regime=finetune", "regime=single, or pooled"),
+        ("normalisation=reinhard", "no normalisation"),
+        ("regime.training.augmentation.flips=false", "no effect"),
+        ("fold=0", "no option named fold"),
+        ("budget.input_px=64", "no option named budget.input_px"),
+        ("held_out=d9", "Choose from 'd0', 'd1', 'd2'"),
+        ("positive=maybe", "Choose from 'no', 'yes'"),
+        ("repeat=3", "0 to 2"),
+        ("encoder=crops.csv", "method=vit16_ssl"),
+        ("method=vit16_ssl encoder=crops.csv", "cannot be loaded"),
+        ("action=predict", "task=segmentation only"),
+    ],
+)
+def test_a_mistake_gets_its_cause(scanvar, tmp_path, arguments, said):
+    text = scanvar(*TINY, planted(tmp_path, "shape", crops=2), *arguments.split(), fails=True).text
+    assert said in text[text.index("Error: ") :]
+    assert len(text[text.index("Error") :].splitlines()) == 1
+
+
+def test_crops_that_are_too_small_stop_a_run_before_it_trains(scanvar, tmp_path):
+    done = scanvar(*SMALL, planted(tmp_path, "shape", crops=2), fails=True)
+    assert "only 16 px across, and the method needs 64" in done.text
+    assert not done.entries("weights")
