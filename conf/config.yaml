@@ -32,6 +32,7 @@ statistics:
 hardware:
   device: auto
   precision: auto
+  compile: auto
 checkpoint_every_s: 60
 report: true
 

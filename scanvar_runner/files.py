@@ -7,9 +7,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from filelock import SoftFileLease
+if TYPE_CHECKING:
+    from filelock import SoftFileLease
 
 T = TypeVar("T")
 
@@ -18,7 +19,9 @@ T = TypeVar("T")
 LEASE_S = float(os.environ.get("SCANVAR_LEASE_S", 60))
 
 
-def lease(path: Path) -> SoftFileLease:
+def lease(path: Path) -> "SoftFileLease":
+    from filelock import SoftFileLease
+
     return SoftFileLease(path, lease_duration=LEASE_S, thread_local=False)
 
 

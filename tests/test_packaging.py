@@ -31,3 +31,19 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
     printed = subprocess.check_output(command, cwd=installed, text=True)
     assert printed.startswith(str(installed))
     assert (installed / "scanvar-results" / "scores.csv").exists()
+
+
+def test_the_training_benchmark_loads_on_a_bare_machine():
+    absent = (
+        "pydantic",
+        "cv2",
+        "hydra",
+        "omegaconf",
+        "openslide",
+        "mlflow",
+        "numba",
+        "timm",
+        "pandas",
+    )
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import benchmarks.training"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "scripts", check=True)

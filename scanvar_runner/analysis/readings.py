@@ -16,6 +16,8 @@ class Reading(NamedTuple):
     evidence: str
 
 
+_LEAST_KEPT = 1 / 3  # in grey, of the AP above chance at home
+
 MEANINGS = {
     "colour shift": "a change of colour alone wins back most of the loss, so normalising "
     "can mend it",
@@ -24,9 +26,9 @@ MEANINGS = {
     "in colour": "most of the gap vanishes in grey, so colour that helps at home is worth less "
     "there. Normalising can mend that only if the stain moved, and not if the tissue's own colours "
     "differ",
-    "not in hue": "most of the gap remains in grey, so it lies in shape, texture or darkness. Of "
-    "those, normalising can mend only darkness",
-    "undecided": "the evidence fits a cause in colour, and another too",
+    "not in hue": "the model does about as well in grey and keeps its gap, so that lies in shape, "
+    "texture or darkness. Of those, normalising can mend only darkness",
+    "undecided": "the evidence neither shows a cause in colour nor rules one out",
     "no clear gap": "there is no clear loss to explain",
     "no reading": "the data allow no conclusion",
 }
@@ -47,8 +49,10 @@ def segmenter_reading(
     remedies = {name: row for name, row in remedies.items() if row["change_low"] is not None}
     finding = "undecided"
     if remedies:
-        enough = [n for n, row in remedies.items() if _sign(row) > 0 and row["change"] >= half]
-        best = max(enough or remedies, key=lambda name: remedies[name]["change"])
+        # What helps in-domain too has only moved the method's threshold.
+        gains = {n: row["change"] - max(row.get("at_home", 0), 0) for n, row in remedies.items()}
+        enough = [n for n, row in remedies.items() if _sign(row) > 0 and gains[n] >= half]
+        best = max(enough or remedies, key=gains.__getitem__)
         among = f", the best of {len(remedies)} tried," if len(remedies) > 1 else ""
         text += f" There, {best}{among} changes it by {_with_interval(remedies[best])}."
         if enough:
@@ -78,9 +82,13 @@ def classifier_reading(home: Row, grey: Mapping[str, Row], rules: Rules) -> Read
     half = -gap["before"] / 2
     if _sign(gap, "before") >= 0 or gap["before"] > -rules.margin:
         return Reading("no clear gap", text)
+    # A model that grey confuses can lose its gap or keep it, whatever the cause was.
+    if grey["home"]["after"] - home["prevalence"] < (home["ap"] - home["prevalence"]) * _LEAST_KEPT:
+        return Reading("undecided", f"{text} In grey it is too near chance to tell.")
     if _sign(gap) > 0 and gap["change"] >= half:
         return Reading("in colour", text)
-    return Reading("not in hue" if gap["change_high"] < half else "undecided", text)
+    is_unmoved = gap["change_high"] < half and grey["home"]["change_low"] > -half
+    return Reading("not in hue" if is_unmoved else "undecided", text)
 
 
 def jitter_readings(change: Row, jitters: tuple[float, float], rules: Rules) -> Iterator[Reading]:
@@ -90,7 +98,7 @@ def jitter_readings(change: Row, jitters: tuple[float, float], rules: Rules) -> 
         text += f"{_with_interval(change)}."
         sign = _sign(change) * (1 if jitters[1] > jitters[0] else -1)
         findings = {1: "more jitter helps", 0: "no effect of jitter shown", -1: "more jitter harms"}
-        hint = " So the stains may have moved, which normalising can mend." * (sign > 0)
+        hint = " So colours differ there, by the stain or by the tissue itself." * (sign > 0)
         yield Reading(findings[sign], text + hint)
 
 
@@ -103,7 +111,9 @@ def pooled_readings(change: Row, rules: Rules) -> Iterator[Reading]:
         )
         yield {
             1: Reading("colour fails to transfer", f"{text} It has colour evidence of its own."),
-            0: Reading("no effect of transfer shown", f"{text} Its worth may be the domain's own."),
+            0: Reading(
+                "no effect of transfer shown", f"{text} So its worth may lie in the domain."
+            ),
             -1: Reading("colour matters less once learnt", text),
         }[_sign(change)]
 

@@ -1,10 +1,16 @@
 """Flips, stain and brightness changes, for a whole batch at once on the device that holds it."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
 
 from scanvar_runner.colour.density import HED_FROM_RGB, RGB_FROM_HED
-from scanvar_runner.learning.settings import Augmentation
+
+if TYPE_CHECKING:
+    from scanvar_runner.learning.settings import Augmentation
 
 
 class Augmenter(nn.Module):

@@ -1,14 +1,19 @@
 """What any training is given, and what it gives back."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import nn
 
 from scanvar_runner.learning.hardware import Hardware
-from scanvar_runner.learning.settings import Epochs
+
+if TYPE_CHECKING:
+    from scanvar_runner.learning.settings import Epochs
 
 Curves = list[dict[str, float]]  # one entry per finished epoch
 

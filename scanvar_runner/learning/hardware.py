@@ -1,21 +1,29 @@
 """Which device a job uses, and in what precision it trains."""
 
 import os
-from typing import TYPE_CHECKING, Annotated, Literal
-
-from pydantic import Field
+import re
+import shutil
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import options
 
 if TYPE_CHECKING:
     import torch
 
+_WORTH_COMPILING = 2000  # steps
 
-@options
+
+@dataclass(frozen=True)
 class Hardware:
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    device: str = "auto"
     precision: Literal["auto", "bf16", "fp32"] = "auto"
+    compile: Literal["auto", True, False] = "auto"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
+            raise UserError(f"hardware.device={self.device} is not auto, cpu, cuda or cuda:N.")
 
     def torch_device(self) -> "torch.device":
         """Always one device: given several, Lightning would rerun the whole sweep on each."""
@@ -40,6 +48,13 @@ class Hardware:
         if self.torch_device().type == "cuda":
             return torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.cpu._is_avx512_bf16_supported()
+
+    def compiles(self, steps: int) -> bool:
+        """Left to itself, only for a long training on a GPU: a CPU gains too little."""
+        if self.compile != "auto":
+            return self.compile
+        has_tools = bool(find_spec("triton") and shutil.which("gcc"))
+        return has_tools and steps >= _WORTH_COMPILING and self.torch_device().type == "cuda"
 
     def describe(self) -> dict[str, str]:
         import torch

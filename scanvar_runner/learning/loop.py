@@ -1,5 +1,7 @@
 """The Lightning module that every training builds on, and the trainer that runs it."""
 
+from __future__ import annotations
+
 import io
 import logging
 import math
@@ -9,8 +11,9 @@ import zipfile
 import zlib
 from abc import abstractmethod
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -23,8 +26,10 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.files import write_whole
 from scanvar_runner.learning.augmentation import Augmenter
 from scanvar_runner.learning.course import Course, Curves, Trained
-from scanvar_runner.learning.settings import Augmentation
 from scanvar_runner.learning.weights import network_input, weights_of
+
+if TYPE_CHECKING:
+    from scanvar_runner.learning.settings import Augmentation
 
 _RESIDENT_SHARE = 0.3  # of a GPU's free memory, for one array; activations need the rest
 
@@ -36,6 +41,7 @@ class Learner(pl.LightningModule):
     random draws, so a resumed training needs no saved generator to equal an unbroken one.
     """
 
+    may_compile = True
     images: Tensor  # (n, h, w, 3) uint8
     validation: tuple[Tensor, Tensor]  # images and targets
 
@@ -52,6 +58,7 @@ class Learner(pl.LightningModule):
         self.noted: dict[str, list[Tensor]] = defaultdict(list)
         self.saved_at = time.monotonic()
         self.resumed_at = 0
+        self.compiled: Callable[[Tensor], Tensor] | None = None
 
     @abstractmethod
     def optimiser(self) -> torch.optim.Optimizer: ...
@@ -82,6 +89,10 @@ class Learner(pl.LightningModule):
         return held[chosen.to(held.device)].to(self.home)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        if self.may_compile and self.job.hardware.compiles(self.steps * self.job.schedule.epochs):
+            # What cannot be compiled, such as for want of Python's headers, runs as it is.
+            torch._dynamo.config.suppress_errors = self.job.hardware.compile == "auto"
+            self.compiled = torch.compile(self.network.forward, dynamic=False)
         self.adam = self.optimiser()
         if checkpoint := _if_intact(self.job.checkpoint):
             self._resume(checkpoint)
@@ -103,7 +114,8 @@ class Learner(pl.LightningModule):
 
     def forward(self, images: Tensor) -> Tensor:
         with self.autocast():
-            return self.network(network_input(images))
+            run = self.compiled if self.compiled and self.training else self.network
+            return run(network_input(images))
 
     def autocast(self) -> torch.autocast:
         """For networks only: augmentation in bfloat16 would posterise the colours."""
@@ -183,6 +195,7 @@ def train(module: Learner) -> Trained:
         plugins=[LightningEnvironment()],
         max_epochs=module.job.schedule.epochs,
         barebones=True,
+        benchmark=True,  # for cuDNN: every step has one of two shapes
     )
     trainer.fit(module, train_dataloaders=range(module.steps))
     weights = weights_of(module.best["weights"])

@@ -1,13 +1,17 @@
 """Between a network and its stored weights, and applying it in float32."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scanvar_runner.learning.settings import Design
+if TYPE_CHECKING:
+    from scanvar_runner.learning.settings import Design
 
 
 def restore(design: Design, weights: Mapping[str, np.ndarray]) -> nn.Module:

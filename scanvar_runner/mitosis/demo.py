@@ -1,7 +1,7 @@
 """A synthetic cohort in the layout of MIDOG++.
 
-It is drawn to behave as the note's reading has it: a mitotic figure is ragged, and in three tumours
-much bluer than an imposter. In the fourth, all nuclei are darker and imposters nearly as blue.
+A mitotic figure is more ragged than an imposter, and in three tumours much bluer too. In the
+fourth, all nuclei are darker and imposters nearly as blue.
 """
 
 import csv

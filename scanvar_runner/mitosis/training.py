@@ -27,8 +27,9 @@ class CropLearner(Learner):
     def __init__(self, job: Course, stain_jitter: float, weight_decay: float) -> None:
         super().__init__(job, Augmentation(True, (1 - stain_jitter, 1 + stain_jitter), (1, 1), 0))
         self.stain_jitter, self.weight_decay = stain_jitter, weight_decay
-        for block in self.network.blocks:  # on a CPU, fused attention is slow to differentiate
-            block.attn.fused_attn = self.home.type != "cpu"
+        # On a CPU, fused attention is slow to differentiate.
+        for block in self.network.blocks:
+            block.attn.fused_attn = self.home.type != "cpu"  # type: ignore[union-attr]
 
     def optimiser(self) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [

@@ -68,10 +68,15 @@ def _segmenter_rows(plain: Results, probed: list[Results], results: Sequence[Res
             rows = joined(plain.tables[table], result.tables[table], column, blocks)
             about = _about(result, plain) | {"metric": metric}
             yield from (("probes", about | row) for row in changes_by_side(rows))
-            for row in changes_by_pair(rows):
+            pairs = list(changes_by_pair(rows))
+            at_home = {
+                row["target"]: row["change"] for row in pairs if row["in_domain"] == row["target"]
+            }
+            for row in pairs:
                 yield "probe_pairs", about | row
                 if metric == "mcc" and _probe(result).is_colour:
-                    remedies[row["in_domain"], row["target"]][name] = row
+                    anyway = {"at_home": at_home.get(row["in_domain"], 0)}
+                    remedies[row["in_domain"], row["target"]][name] = row | anyway
                 elif metric == "mcc" and row["in_domain"] == row["target"]:
                     harms[row["target"]][name] = row
     normalised = set()

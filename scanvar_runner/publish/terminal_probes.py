@@ -17,7 +17,7 @@ def show_classifiers(results: Sequence[Results]) -> None:
         say(f"\nFinding '{positive}', at home and away on {target} (budget={budget})", "bold")
         metrics = ("prevalence", "ap", "balanced_accuracy", "f1", "recall")
         show_table(
-            ["experiment", "side", "cases", "chance", "AP", "bal. acc.", "F1", "recall"],
+            ["experiment", "side", "cases", "chance", "AP", "bal.acc.", "F1", "recall"],
             (
                 [
                     labels[row["experiment"]] if row["side"] == "home" else "",
@@ -44,13 +44,14 @@ def show_probes(results: Sequence[Results], tables: Mapping[str, list[Row]]) -> 
         if metric in _MEASURES:
             say(f"\n{labels[baseline]}: change in {_MEASURES[metric]} under each probe", "bold")
             _show_segmenter(own)
-    for (target,), own in grouped((row for row in rows if row["metric"] == "ap"), "target").items():
-        say(f"\nChange in AP under each probe (95% interval), with {target} away", "bold")
+    by_ap = (row for row in rows if row["metric"] == "ap")
+    for (probe, target), own in grouped(by_ap, "probe", "target").items():
+        say(f"\nChange in AP under {probe} (95% interval), with {target} away", "bold")
         show_table(
             ["experiment", "home", "away"],
             (
                 [labels[name], *(_interval(sides, side) for side in ("home", "away"))]
-                for (name,), sides in grouped(own, "experiment").items()
+                for (name,), sides in grouped(own, "baseline").items()
             ),
         )
     _show_readings([row for row in tables["readings"] if row["experiment"] in labels], labels)
@@ -65,7 +66,7 @@ def _show_segmenter(rows: list[Row]) -> None:
         return figure(row["change"], "+") + " *" * is_clear
 
     shown = [row for row in rows if row["side"] == "home" or row["target"]]
-    headings = list(dict.fromkeys(map(heading, shown)))
+    headings = sorted(set(map(heading, shown)))
     cells = {(row["probe"], heading(row)): marked(row) for row in shown}
     probes = dict.fromkeys(row["probe"] for row in shown)
     show_table(
@@ -77,7 +78,7 @@ def _show_segmenter(rows: list[Row]) -> None:
 def _interval(rows: list[Row], side: str) -> str:
     row = next((row for row in rows if row["side"] == side), {})
     mean, low, high = (figure(row.get(f"change{end}"), "+") for end in ("", "_low", "_high"))
-    return f"{mean} ({low}, {high})" if low else mean
+    return f"{mean} ({low},{high})" if low else mean
 
 
 def _show_readings(rows: list[Row], labels: Mapping[str, str]) -> None:

@@ -30,6 +30,8 @@ def reverse_gradient(features: Tensor, weight: float) -> Tensor:
 
 
 class AdversarialSegmenter(Segmenter):
+    may_compile = False  # a graph compiled for another training would pass over our hook
+
     def __init__(self, job: Job, recipe: Adversarial) -> None:
         super().__init__(job, recipe.augmentation)
         self.recipe = recipe

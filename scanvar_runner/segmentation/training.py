@@ -1,7 +1,12 @@
-"""The Lightning module that every regime builds on."""
+"""The Lightning module that every regime builds on.
+
+It loads with PyTorch and Lightning alone, so that it can be timed on a bare GPU machine.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -9,12 +14,13 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from scanvar_runner.cohort.frame import Labelled
 from scanvar_runner.learning.loop import Learner
-from scanvar_runner.learning.settings import Augmentation
 from scanvar_runner.segmentation.freezing import hold_frozen_statistics
-from scanvar_runner.segmentation.job import Job
-from scanvar_runner.segmentation.letterbox import square_image, square_mask
+
+if TYPE_CHECKING:
+    from scanvar_runner.cohort.frame import Labelled
+    from scanvar_runner.learning.settings import Augmentation
+    from scanvar_runner.segmentation.job import Job
 
 
 class Segmenter(Learner):
@@ -24,8 +30,8 @@ class Segmenter(Learner):
 
     def __init__(self, job: Job, augmentation: Augmentation) -> None:
         super().__init__(job, augmentation)
-        self.images, self.masks = self._squares(job.train)
-        self.validation = self._squares(job.validation)
+        self.images, self.masks = self.squares(job.train)
+        self.validation = self.squares(job.validation)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [p for p in self.network.parameters() if p.requires_grad]}]
@@ -67,7 +73,9 @@ class Segmenter(Learner):
     def stateful(self) -> dict[str, Any]:
         return super().stateful() | {"plateau": self.plateau}
 
-    def _squares(self, samples: Iterable[Labelled]) -> tuple[Tensor, Tensor]:
+    def squares(self, samples: Iterable[Labelled]) -> tuple[Tensor, Tensor]:
+        from scanvar_runner.segmentation.letterbox import square_image, square_mask
+
         side = self.job.input_px
         pairs = [(square_image(s.frame, side), square_mask(s.truth, side)) for s in samples]
         images, masks = (self.resident(np.stack(part)) for part in zip(*pairs, strict=True))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Train(Training):
-    imports: ClassVar = ("segmentation.training",)
+    imports: ClassVar = ("segmentation.training", "segmentation.letterbox")
     blueprint: Blueprint
     margin_px: int | None
     recipe: Recipe

@@ -34,7 +34,7 @@ class Training(Task):
 
     def runs_alone(self, hardware: Hardware) -> bool:
         on_cpu = hardware.torch_device().type == "cpu"
-        return not (on_cpu and self.blueprint.fits_one_core)
+        return not (on_cpu and self.blueprint.fits_one_core) or hardware.compile is True
 
     def take_cores(self, hardware: Hardware) -> None:
         """A second core barely speeds up a small network, and would change its last digits."""

@@ -19,6 +19,7 @@ def around(value, reach=0.01, name="change"):
     ("gap", "remedy", "has_normaliser", "finding"),
     [
         (-0.2, around(0.15), False, "colour shift"),
+        (-0.2, around(0.15) | {"at_home": 0.12}, True, "undecided"),
         (-0.2, around(0.02), True, "not a colour shift"),
         (-0.2, around(0.02), False, "undecided"),
         (-0.2, around(0.15, 0.2), True, "undecided"),
@@ -36,20 +37,24 @@ def test_no_verdict_gives_no_reading():
 
 
 @pytest.mark.parametrize(
-    ("gap", "narrowing", "more", "finding"),
+    ("gap", "lost_at_home", "narrowing", "more", "finding"),
     [
-        (-0.05, 0.14, {}, "in colour"),
-        (-0.2, 0.01, {}, "not in hue"),
-        (-0.05, 0.14, {"change_least": -0.01}, "undecided"),
-        (0.05, 0.14, {}, "no clear gap"),
-        (-0.05, 0.14, {"n": 7}, "no reading"),
+        (-0.05, 0.24, 0.14, {}, "in colour"),
+        (-0.2, 0.02, 0.01, {}, "not in hue"),
+        (-0.12, 0.16, -0.08, {}, "undecided"),
+        (-0.05, 0.5, 0.05, {}, "undecided"),
+        (-0.05, 0.24, 0.14, {"change_least": -0.01}, "undecided"),
+        (0.05, 0.24, 0.14, {}, "no clear gap"),
+        (-0.05, 0.24, 0.14, {"n": 7}, "no reading"),
     ],
 )
-def test_a_classifiers_gap(gap, narrowing, more, finding):
+def test_a_classifiers_gap(gap, lost_at_home, narrowing, more, finding):
     row = around(gap, name="before") | around(narrowing) | {"after": gap + narrowing, "n": 20}
-    grey = {"home": around(-0.24), "away": around(narrowing - 0.24), "gap": row | more}
-    assert classifier_reading({"ap_low": 0.8, "prevalence": 0.3}, grey, RULES).finding == finding
-    assert classifier_reading({"ap_low": 0.3, "prevalence": 0.3}, grey, RULES)[0] == "no reading"
+    at_home = around(-lost_at_home) | {"after": 0.85 - lost_at_home}
+    grey = {"home": at_home, "away": around(narrowing - lost_at_home), "gap": row | more}
+    home = around(0.85, name="ap") | {"prevalence": 0.3}
+    assert classifier_reading(home, grey, RULES).finding == finding
+    assert classifier_reading(home | {"ap_low": 0.3}, grey, RULES).finding == "no reading"
 
 
 def test_the_direction_of_the_open_experiments():

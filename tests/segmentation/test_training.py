@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from torch import nn
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.learning.augmentation import Augmenter
+from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.learning.weights import restore
 from scanvar_runner.segmentation.inference import probabilities
 from scanvar_runner.segmentation.letterbox import square_image, square_mask, unboxed
@@ -140,3 +142,15 @@ def test_a_damaged_checkpoint_is_not_trusted(job):
 def test_a_diverging_training_fails_instead_of_scoring(job):
     with pytest.raises(UserError, match="learning rate"):
         SUPERVISED.fit(job(rate=1e30))
+
+
+def test_a_compiled_network_learns_as_the_plain_one_does(job, monkeypatch):
+    """Traced as on a GPU, but with no code generated, which would take a minute."""
+    graphs = []
+    backend = lambda graph, _: graphs.append(graph) or graph  # noqa: E731
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    compiling = Hardware("cpu", "fp32", compile=True)
+    for recipe in SUPERVISED, ADVERSARIAL:
+        plain, compiled = recipe.fit(job()), recipe.fit(job(hardware=compiling))
+        assert not moved(plain.weights, compiled.weights)
+        assert len(graphs) == 1
