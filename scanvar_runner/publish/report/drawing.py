@@ -96,7 +96,7 @@ def _axes(canvas: Canvas, left: float, bottom: float, width: float, height: floa
 def _matrices(panels: list[Row]) -> Canvas:
     """Laid out by hand: axes for each would take ten times as long."""
     rows = [[_wrapped(name, 20) for name in panel["rows"]] for panel in panels]
-    columns = [[_wrapped(name, 9) for name in panel["columns"]] for panel in panels]
+    columns = [[_wrapped(name, 10) for name in panel["columns"]] for panel in panels]
     titles = ["\n".join(_wrapped(t, 26) for t in panel.get("title", [])) for panel in panels]
     every_row = [name for names in rows for name in names]
     texts = [cell["text"] for panel in panels for cell in panel["cells"]]
@@ -122,6 +122,7 @@ def _matrices(panels: list[Row]) -> Canvas:
         x, y = place % across * width + left, (down - place // across) * height - top
         end = y - len(rows[place]) * step
         write(x - left, y + 0.04, titles[place], "left", va="bottom")
+        write(x + len(columns[place]) * pitch, y, " ")  # cropping sees text, but not the cells
         for row, name in enumerate(rows[place]):
             write(x - 0.06, y - (row + 0.5) * step, name, "right")
         for column, name in enumerate(columns[place]):

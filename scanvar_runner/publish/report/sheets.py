@@ -166,19 +166,20 @@ _KINDS: dict[str, tuple[Columns, str]] = {
             **_as_is(label="Experiment", where="Where", cases="Cases", crops="Crops"),
             "Chance AP": _field("prevalence", number),
             **{_METRICS[m]: _estimate(m) for m in ("ap", "balanced_accuracy", "f1", "recall")},
-            "SD of AP over seeds": _field("ap_sd", number),
+            "AP's SD": _field("ap_sd", number),
         },
-        "Means over seeds, with 95% intervals over cases. AP, F1 and recall are of the positive "
+        "Means and SD over seeds; 95% intervals over cases. AP, F1 and recall are of the positive "
         "class, whose share of the crops is the AP of guessing.",
     ),
     "colour_cost": (
         {
             "Arm": _field("label"),
             "AP at home": lambda row: number(row["home"].get("before")),
-            "Lost in grey at home": lambda row: change(row["home"], "lost"),
+            "Lost in grey at home": lambda row: change(row["home"], "lost", sign=""),
             "AP away": lambda row: number(row["away"].get("before")),
-            "Lost in grey away": lambda row: change(row["away"], "lost"),
+            "Lost in grey away": lambda row: change(row["away"], "lost", sign=""),
             "More lost at home by": lambda row: change(row["gap"], "change"),
+            "Its SD over seeds": lambda row: number(row["gap"].get("change_sd")),
             "Gap in colour": lambda row: number(row["gap"].get("before"), sign="+"),
             "Gap in grey": lambda row: number(row["gap"].get("after"), sign="+"),
         },

@@ -75,7 +75,7 @@ def where(row: Row) -> str:
     if row["side"] == "away":
         return f"on {target}" if target else "on other scanners"
     if row["side"] == "home":
-        return f"at home, beside {target}" if target else "in-domain"
+        return f"at home (target: {target})" if target else "in-domain"
     return f"gap to {target}" if target else "gap"
 
 
