@@ -1,5 +1,6 @@
 """The `scanvar-run` entry point. It imports next to nothing, so Ctrl-C is clean from the start."""
 
+import gc
 import signal
 import sys
 from types import FrameType
@@ -11,6 +12,7 @@ class Stopped(BaseException):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # by default it sweeps every loaded library again and again
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     try:

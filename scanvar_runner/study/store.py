@@ -2,11 +2,12 @@
 
 import gzip
 import json
+import os
 import shutil
 import time
 import zlib
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -32,10 +33,11 @@ class Store:
 
     def record(self, key: str) -> dict[str, Any] | None:
         """An entry's settings, facts and provenance; None if it is missing or visibly damaged."""
-        record = read_json(self.root / key / "record.json")
-        if not isinstance(record, dict) or record.pop("checksum", None) != digest(record):
-            return None
-        return record if _size(self.root / key / record["file"]) == record["bytes"] else None
+        entry = f"{self.root}/{key}"
+        if (stamp := _stamp(f"{entry}/record.json")) and (record := _verified(entry, stamp)):
+            arrays = _stamp(f"{entry}/{record['file']}")
+            return record if arrays and arrays[0] == record["bytes"] else None
+        return None
 
     def has(self, task: Task) -> bool:
         return self.record(task.key) is not None
@@ -103,8 +105,18 @@ def software() -> dict[str, str]:
     return versions
 
 
-def _size(path: Path) -> int | None:
+@lru_cache(maxsize=8192)
+def _verified(entry: str, stamp: tuple[int, ...]) -> dict[str, Any] | None:
+    """Read once while its file stays as it is, so callers must not change it."""
+    record = read_json(Path(entry, "record.json"))
+    is_sound = isinstance(record, dict) and record.pop("checksum", None) == digest(record)
+    return record if is_sound else None
+
+
+def _stamp(path: str) -> tuple[int, ...] | None:
+    """A file's size, and what tells it from another. pathlib would take five times as long."""
     try:
-        return path.stat().st_size
+        stat = os.stat(path)  # noqa: PTH116
     except FileNotFoundError:
         return None
+    return stat.st_size, stat.st_ino, stat.st_ctime_ns
