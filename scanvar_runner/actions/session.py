@@ -122,7 +122,8 @@ def _locate(request: Request, folder: StudyFolder) -> tuple[Path, str | None]:
 
 
 def _describe_crops(data: CropTasks) -> None:
-    cohort = data.cohort
+    if not (cohort := data.cohort).parts:
+        return
     counts = sum((part.counts for part in cohort.parts), Counter[str]())
     images = sum(len(part.sources) for part in cohort.parts)
     say(

@@ -10,7 +10,7 @@ import numpy as np
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.statistics import FEWEST_BLOCKS, widened_tail
 
-METRICS = ("ap", "balanced_accuracy", "f1", "recall")
+METRICS = ("ap", "ap_matched", "balanced_accuracy", "f1", "recall")
 SIDES = ("home", "away")
 _RESAMPLES = 2000
 
@@ -34,37 +34,55 @@ class Scored:
         np.add.at(counts, (self.owners, self.labels, self.chances.argmax(1)), 1)
         return counts
 
-    def metrics(self, weights: np.ndarray, positive: int) -> dict[str, np.ndarray]:
-        """For each row of (draws, parts) weights. NaN where no crop is positive."""
+    def class_counts(self, weights: np.ndarray) -> np.ndarray:
+        """(draws, classes), for (draws, parts) weights."""
+        return weights @ self.confusions.sum(2)
+
+    def metrics(self, weights: np.ndarray, positive: int, mix: np.ndarray) -> dict[str, np.ndarray]:
+        """For each row of (draws, parts) weights. NaN where no crop is positive.
+
+        `ap_matched` is the AP if the classes were as common as in that row of `mix`.
+        """
         confusion = np.tensordot(weights, self.confusions, 1)
         right, true, called = np.einsum("dii->di", confusion), confusion.sum(2), confusion.sum(1)
+        factors = np.stack([np.ones_like(true), mix / np.maximum(true, 1)])
         with np.errstate(invalid="ignore"):
             recalls = right / true
             f1 = 2 * right / (true + called) + 0 * recalls
+            ap, matched = self._precision_sums(weights, positive, factors) / true[:, positive]
             return {
-                "ap": self._precision_sums(weights, positive) / true[:, positive],
+                "ap": ap,
+                "ap_matched": np.where(mix[:, positive] > 0, matched, np.nan),
                 "balanced_accuracy": np.nansum(recalls, 1) / np.count_nonzero(true, axis=1),
                 "f1": f1[:, positive],
                 "recall": recalls[:, positive],
                 "prevalence": true[:, positive] / true.sum(1),
             }
 
-    def _precision_sums(self, weights: np.ndarray, positive: int) -> np.ndarray:
-        """The precision at each positive crop's score, summed. Equal scores enter together."""
+    def _precision_sums(
+        self, weights: np.ndarray, positive: int, factors: np.ndarray
+    ) -> np.ndarray:
+        """The precision at each positive crop's score, summed. Equal scores enter together.
+
+        Each of the (ways, draws, classes) `factors` says what a crop of that class counts for.
+        """
         used = weights.sum(0) > 0
         among = used[self.owners]
-        falling, is_hit = -self.chances[among, positive], self.labels[among] == positive
-        thresholds = np.unique(falling[is_hit])
-        places = np.cumsum(used)[self.owners[among]] - 1, np.searchsorted(thresholds, falling)
-        crops, hits = np.zeros((2, used.sum(), len(thresholds) + 1))
-        np.add.at(crops, places, 1)
-        np.add.at(hits, places, is_hit)
-        tallies = hits, hits.cumsum(1), crops.cumsum(1)
-        sums = []
-        for some in np.array_split(weights[:, used], 1 + len(weights) * len(thresholds) // 2**18):
-            new, found, called = (some @ tally for tally in tallies)
-            sums.append(np.einsum("dt,dt->d", new, found / np.maximum(called, 1)))
-        return np.concatenate(sums)
+        falling, labels = -self.chances[among, positive], self.labels[among]
+        thresholds = np.unique(falling[labels == positive])
+        parts = np.cumsum(used)[self.owners[among]] - 1
+        crops = np.zeros((factors.shape[2], used.sum(), len(thresholds) + 1))
+        np.add.at(crops, (labels, parts, np.searchsorted(thresholds, falling)), 1)
+        above, sums = crops.cumsum(2), []
+        for draws in np.array_split(
+            np.arange(len(weights)), 1 + len(weights) * above[:, 0].size // 2**18
+        ):
+            some, own = weights[draws][:, used], factors[:, draws]
+            passed = some @ above
+            called = np.maximum(np.einsum("wdc,cdt->wdt", own, passed), 1e-12)
+            gains = (some @ crops[positive]) * passed[positive]
+            sums.append(own[..., positive] * (gains / called).sum(2))
+        return np.hstack(sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,17 +139,25 @@ class Trial:
     @cached_property
     def figures(self) -> dict[tuple[str, str], Draws]:
         """By side and metric. The side `gap` is away less home."""
-        counts, figures = self._case_counts(), {}
-        for side in SIDES:
-            own, each = self.on(side), []
-            for _, model in sorted(self.models.items()):
-                weights = np.zeros((1 + _RESAMPLES, len(model.parts)))
-                for place, part in enumerate(model.parts):
-                    weights[:, place] = counts[part[0]] if part in own else 0
-                each.append(model.metrics(weights, self.classes.index(self.positive)))
-            for metric in each[0]:
-                values = np.array([metrics[metric] for metrics in each])
-                figures[side, metric] = Draws(values, len(self.cases(side)))
+        counts, each = self._case_counts(), defaultdict(list)
+        sides = {side: self.on(side) for side in SIDES}
+        for _, model in sorted(self.models.items()):
+            drawn = np.transpose(
+                [counts.get(case, np.zeros(1 + _RESAMPLES)) for case, _ in model.parts]
+            )
+            weights = {
+                side: drawn * [part in own for part in model.parts] for side, own in sides.items()
+            }
+            home, away = map(model.class_counts, weights.values())
+            for side in SIDES:
+                found = model.metrics(
+                    weights[side], self.classes.index(self.positive), home * (away > 0)
+                )
+                for metric, values in found.items():
+                    each[side, metric].append(values)
+        figures = {
+            key: Draws(np.array(values), len(self.cases(key[0]))) for key, values in each.items()
+        }
         return figures | {("gap", m): figures["away", m] - figures["home", m] for m in METRICS}
 
     def _case_counts(self) -> dict[str, np.ndarray]:

@@ -17,7 +17,8 @@ def summarise_crops(trials: Iterable[Trial]) -> dict[str, list[Row]]:
         row["prevalence"] = figures[side, "prevalence"].mean
         for metric in METRICS:
             row |= figures[side, metric].columns(metric)
-        summary.append(row | (figures["gap", "ap"].columns("ap_change") if side == "away" else {}))
+        gap = figures["gap", "ap_matched"].columns("ap_matched_change")
+        summary.append(row | (gap if side == "away" else {}))
         for (a, label), (b, called) in product(enumerate(trial.classes), repeat=2):
             share = float(counts[a, b] / counts[a].sum()) if counts[a].any() else None
             cell = {"label": label, "predicted": called, "crops": float(counts[a, b])}

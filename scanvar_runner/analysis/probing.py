@@ -55,4 +55,4 @@ def _change(rows: list[Row]) -> Row:
     change = paired_change(before, after, {row["slide"]: row["block"] for row in rows})
     assert change
     means = {"before": fmean(before.values()), "after": fmean(after.values()), "n": change.n}
-    return means | change.columns("change")
+    return means | change.columns("change") | {"slides": len(before)}

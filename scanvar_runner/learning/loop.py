@@ -31,6 +31,7 @@ from scanvar_runner.learning.weights import network_input, weights_of
 if TYPE_CHECKING:
     from scanvar_runner.learning.settings import Augmentation
 
+_MOST_GRAPHS = 64  # in a whole sweep: each kind of network has one for each size of batch
 _RESIDENT_SHARE = 0.3  # of a GPU's free memory, for one array; activations need the rest
 
 
@@ -42,6 +43,7 @@ class Learner(pl.LightningModule):
     """
 
     may_compile = True
+    entry = "forward"  # the method of the network that a step calls
     images: Tensor  # (n, h, w, 3) uint8
     validation: tuple[Tensor, Tensor]  # images and targets
 
@@ -92,7 +94,8 @@ class Learner(pl.LightningModule):
         if self.may_compile and self.job.hardware.compiles(self.steps * self.job.schedule.epochs):
             # What cannot be compiled, such as for want of Python's headers, runs as it is.
             torch._dynamo.config.suppress_errors = self.job.hardware.compile == "auto"
-            self.compiled = torch.compile(self.network.forward, dynamic=False)
+            torch._dynamo.config.recompile_limit = _MOST_GRAPHS
+            self.compiled = torch.compile(getattr(self.network, self.entry), dynamic=False)
         self.adam = self.optimiser()
         if checkpoint := _if_intact(self.job.checkpoint):
             self._resume(checkpoint)
@@ -114,8 +117,13 @@ class Learner(pl.LightningModule):
 
     def forward(self, images: Tensor) -> Tensor:
         with self.autocast():
-            run = self.compiled if self.compiled and self.training else self.network
-            return run(network_input(images))
+            return self.run_network(network_input(images))
+
+    def run_network(self, inputs: Tensor) -> Tensor:
+        run = (
+            self.compiled if self.compiled and self.training else getattr(self.network, self.entry)
+        )
+        return run(inputs)
 
     def autocast(self) -> torch.autocast:
         """For networks only: augmentation in bfloat16 would posterise the colours."""

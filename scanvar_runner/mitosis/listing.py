@@ -1,9 +1,11 @@
 """A cohort of crops from a MIDOG++ folder or a table, with every fault in its listing."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from scanvar_runner.cohort.listing.cells import (
+    NOTHING,
     Spellings,
     absolute,
     is_synthetic,
@@ -11,7 +13,8 @@ from scanvar_runner.cohort.listing.cells import (
     no_such_file,
 )
 from scanvar_runner.cohort.listing.table import Layout, read_table
-from scanvar_runner.cohort.problems import Problem
+from scanvar_runner.cohort.problems import Problem, listing
+from scanvar_runner.cohort.text import folded
 from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis.cohort import CropCohort, CropInputs, Mark, Part, Source
 from scanvar_runner.mitosis.midog import read_midog
@@ -31,11 +34,33 @@ def inspect_crops(
             f"Cannot read the cohort {error.filename or path} ({error.strerror}). "
             "Set `cohort` to a MIDOG++ folder or to a table of crops."
         ) from error
+    if not is_folder and inputs.domain != "tumour":
+        raise UserError("A table of crops has its own `domain` column. Leave domain= out.")
     if not parts and not any(problem.is_error for problem in problems):
         raise UserError(f"{path} lists no labelled crop. Add some.")
     name = name or (path.name if is_folder else f"{path.parent.name}/{path.name}")
     parts.sort(key=lambda part: (part.case, part.domain))
-    return CropCohort(name, tuple(parts), synthetic), problems
+    return CropCohort(name, tuple(parts), synthetic), [*problems, *_unevenness(parts)]
+
+
+def _unevenness(parts: list[Part]) -> Iterator[Problem]:
+    if spread := [case for case, count in Counter(p.case for p in parts).items() if count > 1]:
+        message = (
+            f"The cases {listing(spread)} have crops in several domains. Most will be learnt from, "
+            "and so are not scored even in a held-out domain. If they are different cases that "
+            "share a number, give each its own id."
+        )
+        yield Problem("cohort", message, is_error=False)
+    labels: dict[str, set[str]] = defaultdict(set)
+    for part in parts:
+        labels[part.domain] |= set(part.counts)
+    for domain, own in labels.items():
+        if absent := sorted(set().union(*labels.values()) - own):
+            message = (
+                f"{domain} has no crop of {listing(absent)}, so its balanced accuracy is over "
+                "fewer classes. A class that only the held-out domain has cannot be learnt."
+            )
+            yield Problem("cohort", message, is_error=False)
 
 
 def _table(path: Path) -> tuple[list[Part], bool, list[Problem]]:
@@ -48,6 +73,8 @@ def _table(path: Path) -> tuple[list[Part], bool, list[Problem]]:
         image = named_path(cells["image"], path.parent)
         if empty := [f"`{column}`" for column in _CROPS.required if not cells[column]]:
             faults.append(f"It has no {' and '.join(empty)}. Fill in the row, or delete it.")
+        elif folded(cells["label"]) in NOTHING - {"none"}:
+            faults.append(f"Its label is '{cells['label']}'. Name its class, or delete the row.")
         elif image is None:
             faults.append(no_such_file("image", cells["image"], path.parent))
         elif (first := places.setdefault(image, row.place)) != row.place:

@@ -136,9 +136,10 @@ def _cases(table: Path) -> tuple[dict[int, Row], list[Problem]]:
     rows, problems = read_table(table, _CASES)
     cases: dict[int, Row] = {}
     for row in rows:
-        slide = row.cells["slide"]
+        slide = row.cells["slide"].removesuffix(".0")
         if not (all(row.cells.values()) and slide.isdecimal() and len(slide) < 19):
-            problems.append(Problem(row.place, "Give an image's id, its tumour and its scanner."))
+            message = f"Give a whole number as its slide ('{slide[:40]}'), a tumour and a scanner."
+            problems.append(Problem(row.place, message))
         elif (first := cases.setdefault(int(slide), row)) is not row:
             problems.append(Problem(row.place, f"Slide {slide} is in {first.place}. Delete one."))
     return cases, [Problem(f"{table.name}, {p.place}", p.message, p.is_error) for p in problems]

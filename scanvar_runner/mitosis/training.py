@@ -88,6 +88,8 @@ class Inpainter(CropLearner):
     Unlike contrastive learning it needs no colour augmentation, which would confound the probe.
     """
 
+    entry = "forward_features"
+
     def __init__(
         self,
         job: Course,
@@ -112,7 +114,7 @@ class Inpainter(CropLearner):
         pixels = self.network.scaled(network_input(images))
         blanked = targets.repeat_interleave(self.patch_px, 2).repeat_interleave(self.patch_px, 3)
         with self.autocast():
-            tokens = self.network.forward_features(pixels * ~blanked)[:, 1:]
+            tokens = self.run_network(pixels * ~blanked)[:, 1:]
             patches = self.painter(tokens).mT.unflatten(2, targets.shape[2:])
         drawn = nn.functional.pixel_shuffle(patches.float(), self.patch_px)
         return ((drawn - pixels).abs() * blanked).mean() / self.hidden_share

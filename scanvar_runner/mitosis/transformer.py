@@ -1,5 +1,6 @@
 """timm's vision transformer with its input scaling, and encoders that were trained elsewhere."""
 
+import argparse
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -64,6 +65,7 @@ def load_encoder(network: Transformer, path: Path) -> None:
     logging.getLogger("timm").setLevel(logging.ERROR)
     try:
         is_safetensors = path.suffix.lower() == ".safetensors"
+        torch.serialization.add_safe_globals([argparse.Namespace])  # scripts save their options
         saved = (
             safetensors.torch.load_file(path)
             if is_safetensors

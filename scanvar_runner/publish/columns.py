@@ -47,7 +47,7 @@ _NAMES = {
     "crop_scores": f"""{_GROUPS} target repeat side domain case crop label predicted score
         {_CONTEXT}""",
     "crop_summary": f"""{_GROUPS} target side crops cases repeats positive prevalence
-        {_CROP_FIGURES} {_intervals("ap_change")}
+        {_CROP_FIGURES} {_intervals("ap_matched ap_matched_change")}
         {_CONTEXT}""",
     "confusion": f"{_GROUPS} target side label predicted crops share {_CONTEXT}",
     "contrasts": f"{_GROUPS} side target {_CHANGE} repeats change_sd {_CONTEXT}",

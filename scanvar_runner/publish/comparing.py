@@ -7,7 +7,7 @@ from scanvar_runner.analysis import readings
 from scanvar_runner.analysis.classification import Trial
 from scanvar_runner.analysis.crop_tables import changes, changes_in_cost
 from scanvar_runner.analysis.probing import changes_by_pair, changes_by_side, joined
-from scanvar_runner.analysis.rows import Row
+from scanvar_runner.analysis.rows import Row, grouped
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.colour.probes import Greyscale, Probe
 from scanvar_runner.publish.crops import trials
@@ -79,24 +79,30 @@ def _segmenter_rows(plain: Results, probed: list[Results], results: Sequence[Res
                     remedies[row["in_domain"], row["target"]][name] = row | anyway
                 elif metric == "mcc" and row["in_domain"] == row["target"]:
                     harms[row["target"]][name] = row
-    normalised = set()
+    normalisers = set()
     for result in _differing(plain, results, "normalisation"):
         if result.record.settings["normalisation"]:
             rows = joined(plain.tables["scores"], result.tables["scores"], "mcc", blocks)
             for row in changes_by_pair(rows):
-                normalised.add(pair := (row["in_domain"], row["target"]))
-                remedies[pair][result.labels["normalisation"]] = row
+                normalisers.add(name := result.labels["normalisation"])
+                remedies[row["in_domain"], row["target"]][name] = row
     for gap in plain.tables["summary"]:
         if (pair := (gap["in_domain"], gap["target"]))[0] != pair[1]:
-            read = readings.segmenter_reading(
-                gap, remedies[pair], harms[pair[0]], pair in normalised
-            )
+            read = readings.segmenter_reading(gap, remedies[pair], normalisers, harms[pair[0]])
             yield _reading(plain, pair[1], read, in_domain=pair[0])
 
 
 def _reading(result: Results, target: str, read: readings.Reading, **more: str) -> tuple[str, Row]:
     row = {"experiment": result.record.name, "target": target} | more | read._asdict()
-    return "readings", row | {"meaning": readings.MEANINGS.get(read.finding, "")}
+    return "readings", row | {"meaning": readings.MEANINGS[read.finding]}
+
+
+def _summary(result: Results, target: str, side: str) -> Row:
+    return grouped(result.tables["crop_summary"], "target", "side")[target, side][0]
+
+
+def _by_side(rows: list[Row], metric: str) -> dict[str, Row]:
+    return {row["side"]: row for row in rows if row["metric"] == metric}
 
 
 class _Classifiers:
@@ -112,9 +118,7 @@ class _Classifiers:
                 rows = [_about(result, plain) | row for row in changes(*pair)]
                 yield from (("probes", row) for row in rows)
                 if is_grey and rows:
-                    summary = plain.tables["crop_summary"]
-                    home = next(r for r in summary if (r["target"], r["side"]) == (target, "home"))
-                    grey = {row["side"]: row for row in rows if row["metric"] == "ap"}
+                    home, grey = _summary(plain, target, "home"), _by_side(rows, "ap_matched")
                     yield _reading(plain, target, readings.classifier_reading(home, grey, rules))
             if first:
                 yield from self._costs(first, plain, result, is_grey, rules)
@@ -126,11 +130,10 @@ class _Classifiers:
         jitters = theirs["method"]["stain_jitter"], ours["method"]["stain_jitter"]
         only_jitter = ours | {"method": ours["method"] | {"stain_jitter": jitters[0]}} == theirs
         for target, pair in self._shared(first, plain):
-            for row in changes(*pair):
-                yield "contrasts", _about(plain, first) | row
-                if only_jitter and (row["side"], row["metric"]) == ("away", "ap"):
-                    for read in readings.jitter_readings(row, jitters, rules):
-                        yield _reading(plain, target, read)
+            rows = list(changes(*pair))
+            yield from (("contrasts", _about(plain, first) | row) for row in rows)
+            if only_jitter and "away" in (sides := _by_side(rows, "ap")):
+                yield _reading(plain, target, readings.jitter_reading(sides, jitters, rules))
 
     def _costs(
         self, first: Results, plain: Results, probed: Results, is_grey: bool, rules: Rules
@@ -141,8 +144,8 @@ class _Classifiers:
                 for row in changes_in_cost((a, b), (c, d)):
                     yield "contrasts", _about(probed, twin) | row
                     if only_pooled and row["side"] == "away":
-                        for read in readings.pooled_readings(row, rules):
-                            yield _reading(plain, target, read)
+                        away = _summary(plain, target, "away")
+                        yield _reading(plain, target, readings.pooled_reading(row, away, rules))
 
     def _first_arm(self, plain: Results) -> Results | None:
         """The note's own, or the nearest to it, with which every other arm is compared."""

@@ -21,7 +21,7 @@ Status = Literal["complete", "partial", "incomplete", "outdated"]
 
 STATUS_MEANING: dict[Status, str] = {
     "complete": "every scanner pair and fold is scored",
-    "partial": "only some scanner pairs or folds were asked for",
+    "partial": "only some scanner pairs, folds or repeats were asked for",
     "incomplete": "work that was asked for is still running, failed or was stopped",
     "outdated": "the cohort's files have changed since it ran; repeat its command",
 }

@@ -85,9 +85,8 @@ def _show_readings(rows: list[Row], labels: Mapping[str, str]) -> None:
     if rows:
         say("\nWhat this suggests (the figures are in readings.csv)", "bold")
     for (finding, meaning), own in grouped(rows, "finding", "meaning").items():
-        say(f"{finding.capitalize()}: {meaning}." if meaning else f"{finding.capitalize()}:")
-        for (name,), places in grouped(own, "experiment").items():
+        say(f"{finding.capitalize()}: {meaning}.")
+        told = (row | {"reason": row["evidence"] * (finding == "no reading")} for row in own)
+        for (name, reason), places in grouped(told, "experiment", "reason").items():
             pairs = (" to ".join(filter(None, [p.get("in_domain"), p["target"]])) for p in places)
-            is_told = not meaning or finding == "no reading"
-            reasons = dict.fromkeys(place["evidence"] for place in places if is_told)
-            say(" ".join([f"  {labels[name]}: {', '.join(pairs)}.", *reasons]))
+            say(f"  {labels[name]}: {', '.join(dict.fromkeys(pairs))}. {reason}".rstrip())

@@ -6,11 +6,11 @@ It needs only PyTorch, Lightning and scikit-image. With no installation, from th
 """
 
 import logging
-import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from statistics import fmean, median
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,7 +24,7 @@ from torch.utils.data import DataLoader
 
 from scanvar_runner.colour.density import RGB_FROM_HED, from_density
 from scanvar_runner.learning.course import Course
-from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.learning.hardware import Hardware, cores
 from scanvar_runner.learning.loop import train
 from scanvar_runner.learning.weights import applied
 from scanvar_runner.segmentation.training import Segmenter
@@ -44,7 +44,7 @@ class Job(Course):
     validation: list[Square]
 
 
-Fit = Callable[[Job, list[float]], nn.Module]  # it notes when each epoch ends
+Fit = Callable[[Job], nn.Module]
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -54,7 +54,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     def trained(
         fit: Fit, slides: int, width: int, side: int, epochs: int, rate: float, seed: int = 0
     ) -> tuple[float, float]:
-        """Seconds per image in the median epoch after the first, and Dice on unseen slides."""
+        """Seconds per image, with all set-up and compilation, and the Dice on unseen slides."""
         squares = [_square(number, side) for number in range(slides + slides // 4 + 8)]
         job = Job(
             network=initialised(UNet(width), seed),
@@ -75,10 +75,12 @@ def rows(bench: Bench) -> Iterator[Row]:
             train=squares[:slides],
             validation=squares[slides:-8],
         )
-        ends: list[float] = []
-        network = fit(job, ends).to(hardware.torch_device()).eval()
-        return median(np.diff(ends)) / slides, _dice(network, squares[-8:] if epochs > 4 else [])
+        done = bench.once(partial(fit, job))
+        network = done.result.to(hardware.torch_device()).eval()
+        return done.seconds / epochs / slides, _dice(network, squares[-8:] if epochs > 4 else [])
 
+    for fit in _ours, _plain:  # so that neither pays for the libraries' first use
+        trained(fit, 4, 4, 64, 1, 1e-3)
     # On a GPU, a fold of the paper's cohort at its full budget. A CPU would take a day over that.
     slides, epochs = (64, 200) if on_gpu else (8, 4)
     (ours_s, ours), (plain_s, plain) = (
@@ -95,7 +97,13 @@ def rows(bench: Bench) -> Iterator[Row]:
     )
     what = "Training at 512 px, per image ({device}, {precision})".format_map(hardware.describe())
     yield Row(
-        what, ours_s, "plain Lightning", plain_s, 3, check, "Synthetic; elapsed, with validation"
+        what,
+        ours_s,
+        "plain Lightning",
+        plain_s,
+        3,
+        check,
+        "Synthetic; whole trainings, with validation",
     )
 
 
@@ -127,9 +135,8 @@ class _Ours(Segmenter):
         return images, masks[..., None]
 
 
-def _ours(job: Job, ends: list[float]) -> nn.Module:
-    timed = replace(job, on_epoch=lambda curves: ends.append(time.perf_counter()))
-    weights = train(_Ours(timed, _AUGMENTATION)).weights
+def _ours(job: Job) -> nn.Module:
+    weights = train(_Ours(job, _AUGMENTATION)).weights
     job.network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
     return job.network
 
@@ -154,9 +161,9 @@ class _Slides(torch.utils.data.Dataset):
 
 
 class _Plain(pl.LightningModule):
-    def __init__(self, job: Job, ends: list[float]) -> None:
+    def __init__(self, job: Job) -> None:
         super().__init__()
-        self.network, self.schedule, self.ends = job.network, job.schedule, ends
+        self.network, self.schedule = job.network, job.schedule
         self.lowest, self.best = np.inf, {}
 
     def configure_optimizers(self) -> dict:
@@ -174,16 +181,16 @@ class _Plain(pl.LightningModule):
         if (loss := self.trainer.callback_metrics["loss"].item()) < self.lowest:
             state = self.network.state_dict()
             self.lowest, self.best = loss, {name: value.clone() for name, value in state.items()}
-        self.ends.append(time.perf_counter())
 
 
-def _plain(job: Job, ends: list[float]) -> nn.Module:
+def _plain(job: Job) -> nn.Module:
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
     torch.manual_seed(job.seed)
     device = job.hardware.torch_device().type
     # Workers pay only where the network leaves the cores free.
-    workers = {"num_workers": 4, "persistent_workers": True} if device == "cuda" else {}
+    workers = {"num_workers": cores(), "persistent_workers": True, "pin_memory": True}
+    workers = workers if device == "cuda" else {}
     loaders = (
         DataLoader(_Slides(samples, augments), _BATCH, shuffle=augments, **workers)
         for samples, augments in ((job.train, True), (job.validation, False))
@@ -192,6 +199,6 @@ def _plain(job: Job, ends: list[float]) -> nn.Module:
     trainer = pl.Trainer(
         accelerator=device, devices=1, max_epochs=job.schedule.epochs, num_sanity_val_steps=0, **off
     )
-    trainer.fit(module := _Plain(job, ends), *loaders)
+    trainer.fit(module := _Plain(job), *loaders)
     job.network.load_state_dict(module.best)
     return job.network

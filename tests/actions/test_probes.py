@@ -56,7 +56,7 @@ def test_the_study_tells_a_colour_shift_from_another_fault(scanvar, cohort, tmp_
     arguments = f"cohort={cohort} study=colour folds=2 {model} method.output=logits".split()
     done = scanvar(*arguments, report=True)
     findings = {row["target"]: row["finding"] for row in done.table("readings")}
-    assert findings == {"pale": "colour shift", "moved": "not a colour shift"}
+    assert findings == {"pale": "colour shift", "moved": "not a colour shift"}, done.text
     assert "normalising can mend it" in done.text
     rows = [r for r in done.table("probes") if r["kind"] == "density" and r["target"] == "pale"]
     assert [float(row["strength"]) for row in rows] == [0.4, 0.7, 1.4, 2.5]

@@ -28,7 +28,8 @@ def test_metrics_match_scikit_learn_with_ties_absent_classes_and_resampled_cases
     labels = np.maximum(model.labels, seed % 2)
     model = Scored(model.chances.round(1 + seed), labels, model.owners, model.parts)
     weights = np.vstack([np.ones(12), rng.integers(0, 4, (3, 12))])
-    found = model.metrics(weights, 2)
+    mix = rng.integers(1, 9, (4, 3))
+    found = model.metrics(weights, 2, mix)
     for draw, counts in enumerate(weights.astype(int)):
         taken = np.repeat(np.arange(len(labels)), counts[model.owners])
         true, chances = labels[taken], model.chances[taken]
@@ -36,6 +37,11 @@ def test_metrics_match_scikit_learn_with_ties_absent_classes_and_resampled_cases
         assert {name: values[draw] for name, values in found.items()} == pytest.approx(
             {
                 "ap": metrics.average_precision_score(true == 2, chances[:, 2]),
+                "ap_matched": metrics.average_precision_score(
+                    true == 2,
+                    chances[:, 2],
+                    sample_weight=mix[draw, true] / np.bincount(true)[true],
+                ),
                 "balanced_accuracy": metrics.balanced_accuracy_score(true, called),
                 "f1": metrics.f1_score(true == 2, called == 2),
                 "recall": metrics.recall_score(true == 2, called == 2),
@@ -49,7 +55,17 @@ def test_a_side_with_no_positive_crop_has_no_ap_rather_than_a_perfect_one():
     model.labels[model.owners % 2 == 1] = 1
     home, away = summarise_crops([trial(model)])["crop_summary"]
     assert 0.5 < home["ap_low"] < home["ap"] < home["ap_high"]
-    assert not {"ap", "f1", "recall", "ap_change"} & set(away)
+    assert not {"ap", "f1", "recall", "ap_matched_change"} & set(away)
+
+
+def test_a_rarer_positive_class_is_no_gap():
+    rng = np.random.default_rng(0)
+    model = scored(rng, crops=20_000)
+    kept = (model.owners % 2 == 0) | (model.labels < 2) | (rng.random(20_000) < 0.2)
+    thinned = Scored(model.chances[kept], model.labels[kept], model.owners[kept], model.parts)
+    home, away = summarise_crops([trial(thinned)])["crop_summary"]
+    assert away["ap"] < home["ap"] - 0.2
+    assert away["ap_matched_change"] == pytest.approx(0, abs=0.025)
 
 
 def test_changes_are_paired_on_the_cases_and_repeats_that_both_have():
@@ -57,7 +73,7 @@ def test_changes_are_paired_on_the_cases_and_repeats_that_both_have():
     kept = model.owners < 8
     fewer = Scored(model.chances[kept], model.labels[kept], model.owners[kept], model.parts[:8])
     rows = list(changes(trial(model, other), trial(fewer)))
-    assert len(rows) == 12
+    assert len(rows) == 15
     for row in rows:
         assert (row["n"], row["repeats"]) == (4, 1)
         assert [row["change_low"], row["change_high"]] == pytest.approx([0, 0], abs=1e-12)

@@ -2,64 +2,85 @@ import pytest
 
 from scanvar_runner.analysis.readings import (
     classifier_reading,
-    jitter_readings,
-    pooled_readings,
+    jitter_reading,
+    pooled_reading,
     segmenter_reading,
 )
 from scanvar_runner.analysis.rules import Rules
 
 RULES = Rules("patient", 0.02, 8, 0.5, None)
+ENOUGH = {"n": 20, "repeats": 3, "slides": 20}
 
 
 def around(value, reach=0.01, name="change"):
-    return {name: value, f"{name}_low": value - reach, f"{name}_high": value + reach}
+    return ENOUGH | {name: value, f"{name}_low": value - reach, f"{name}_high": value + reach}
 
 
 @pytest.mark.parametrize(
-    ("gap", "remedy", "has_normaliser", "finding"),
+    ("gap", "remedies", "finding"),
     [
-        (-0.2, around(0.15), False, "colour shift"),
-        (-0.2, around(0.15) | {"at_home": 0.12}, True, "undecided"),
-        (-0.2, around(0.02), True, "not a colour shift"),
-        (-0.2, around(0.02), False, "undecided"),
-        (-0.2, around(0.15, 0.2), True, "undecided"),
-        (-0.015, around(0.015), True, "no clear gap"),
+        (-0.2, {"reinhard": around(0.15)}, "colour shift"),
+        (-0.2, {"reinhard": around(-0.15), "hue10": around(0.15)}, "colour shift, unmended"),
+        (-0.2, {"reinhard": around(0.15) | {"slides": 4}}, "undecided"),
+        (-0.2, {"hue10": around(0.15) | {"at_home": 0.12}}, "undecided"),
+        (-0.2, {"reinhard": around(0.02), "hue10": around(0.02)}, "not a colour shift"),
+        (-0.2, {"hue10": around(0.02)}, "undecided"),
+        (-0.2, {"reinhard": around(0.15, 0.2)}, "undecided"),
+        (-0.015, {"reinhard": around(0.015)}, "no clear gap"),
     ],
 )
-def test_a_segmenters_gap(gap, remedy, has_normaliser, finding):
-    row = around(gap, name="mcc_change") | {"verdict": "degrades", "margin": 0.02}
-    assert segmenter_reading(row, {"hue10": remedy}, {}, has_normaliser).finding == finding
+def test_a_segmenters_gap(gap, remedies, finding):
+    row = around(gap, name="mcc_change") | {
+        "verdict": "degrades",
+        "margin": 0.02,
+        "paired_slides": 20,
+    }
+    assert segmenter_reading(row, remedies, {"reinhard"}, {}).finding == finding
 
 
 def test_no_verdict_gives_no_reading():
-    read = segmenter_reading({"note": "no verdict: fewer than 8 patients"}, {}, {}, True)
+    read = segmenter_reading({"note": "no verdict: fewer than 8 patients"}, {}, (), {})
     assert read == ("no reading", "Fewer than 8 patients.")
 
 
 @pytest.mark.parametrize(
     ("gap", "lost_at_home", "narrowing", "more", "finding"),
     [
-        (-0.05, 0.24, 0.14, {}, "in colour"),
-        (-0.2, 0.02, 0.01, {}, "not in hue"),
-        (-0.12, 0.16, -0.08, {}, "undecided"),
-        (-0.05, 0.5, 0.05, {}, "undecided"),
-        (-0.05, 0.24, 0.14, {"change_least": -0.01}, "undecided"),
-        (0.05, 0.24, 0.14, {}, "no clear gap"),
-        (-0.05, 0.24, 0.14, {"n": 7}, "no reading"),
+        pytest.param(-0.05, 0.24, 0.14, {}, "in colour", id="the note"),
+        pytest.param(-0.2, 0.02, 0.01, {}, "not in hue", id="grey changes nothing"),
+        pytest.param(-0.14, 0.0, -0.43, {}, "undecided", id="grey harms only away"),
+        pytest.param(-0.29, 0.34, 0.18, {}, "undecided", id="both sides shrink alike"),
+        pytest.param(-0.05, 0.5, 0.08, {}, "undecided", id="grey leaves chance"),
+        pytest.param(-0.05, 0.24, 0.14, {"change_least": -0.01}, "undecided", id="seeds disagree"),
+        pytest.param(0.05, 0.24, 0.14, {}, "no clear gap", id="better away"),
+        pytest.param(-0.05, 0.24, 0.14, {"n": 7}, "no reading", id="few cases"),
     ],
 )
 def test_a_classifiers_gap(gap, lost_at_home, narrowing, more, finding):
-    row = around(gap, name="before") | around(narrowing) | {"after": gap + narrowing, "n": 20}
-    at_home = around(-lost_at_home) | {"after": 0.85 - lost_at_home}
+    row = around(gap, name="before") | around(narrowing) | {"after": gap + narrowing}
+    at_home = around(-lost_at_home) | {"before": 0.85}
     grey = {"home": at_home, "away": around(narrowing - lost_at_home), "gap": row | more}
     home = around(0.85, name="ap") | {"prevalence": 0.3}
     assert classifier_reading(home, grey, RULES).finding == finding
     assert classifier_reading(home | {"ap_low": 0.3}, grey, RULES).finding == "no reading"
 
 
-def test_the_direction_of_the_open_experiments():
-    gain = around(0.1) | {"n": 9, "before": 0.1, "after": 0.2}
-    assert next(jitter_readings(gain, (0.05, 0.3), RULES)).finding == "more jitter helps"
-    assert next(jitter_readings(gain, (0.05, 0), RULES)).finding == "more jitter harms"
-    assert next(pooled_readings(gain, RULES)).finding == "colour fails to transfer"
-    assert not list(pooled_readings(gain | {"n": 4}, RULES))
+@pytest.mark.parametrize(
+    ("change", "jitter", "finding"),
+    [
+        (around(0.1), 0.3, "more jitter helps"),
+        (around(0.1), 0, "more jitter harms"),
+        (around(0.015), 0.3, "no effect of jitter shown"),
+        (around(0.1) | {"repeats": 1}, 0.3, "no reading"),
+    ],
+)
+def test_stronger_jitter(change, jitter, finding):
+    assert jitter_reading({"away": change}, (0.05, jitter), RULES).finding == finding
+
+
+@pytest.mark.parametrize(
+    ("ap", "finding"), [(0.9, "colour fails to transfer"), (0.52, "no reading")]
+)
+def test_training_with_the_domain(ap, finding):
+    change = around(0.1) | {"before": 0.1, "after": 0.2}
+    assert pooled_reading(change, {"ap": ap, "prevalence": 0.3}, RULES).finding == finding

@@ -200,7 +200,7 @@ def test_errors_are_listed_together_up_to_a_point(folder):
         (b"slide;image\n1;a.svs\n", r"no column 'scanner' \(found 'slide', 'image'\)"),
         (b"slide,scanner,image\n", "no rows"),
         (b"slide,scanner,image,Image\n1,A,a.svs,b.svs\n", "Keep one"),
-        (b"\xd0\xcf\x11\xe0 an old workbook", "Save the manifest as CSV"),
+        (b"\xd0\xcf\x11\xe0 an old workbook", "Save it as CSV"),
         (b"PK\x03\x04 half a workbook", "not a sound .xlsx"),
     ],
 )

@@ -142,3 +142,21 @@ def test_a_table_of_crops_lists_every_fault_by_row(scanvar, tmp_path):
     ):
         assert said in text
     assert [row["case"] for row in read_csv(tmp_path / "out" / "cases.csv")] == ["1", "5", "6"]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"case": "101.0"}, "Error: row 3: The case '101.0' differs from '101'"),
+        ({"domain": "Aperio_CS2"}, "Error: row 3: The domain"),
+        ({"label": "NA"}, "Error: row 3: Its label is 'NA'"),
+        ({"domain": "XR"}, "Warning: cohort: The cases '101' have crops in several domains"),
+        ({"domain": "XR", "case": "10-1", "label": "b"}, "Warning: cohort: XR has no crop of 'a'"),
+    ],
+)
+def test_ids_that_could_leak_or_mislead_are_pointed_out(scanvar, tmp_path, change, said):
+    for n in range(2):
+        Image.new("RGB", (64, 64), (n, 99, 99)).save(tmp_path / f"{n}.png")
+    first = {"image": "0.png", "label": "a", "case": "101", "domain": "AperioCS2"}
+    table = write_csv(tmp_path / "crops.csv", [first, first | {"image": "1.png"} | change])
+    assert said in scanvar(*CHECK, f"cohort={table}", fails=said.startswith("Error")).text

@@ -109,9 +109,22 @@ def test_the_study_on_its_demo_matches_scikit_learn_and_reaches_every_view(scanv
         for name in each[0]:
             assert float(row[name]) == pytest.approx(fmean(own[name] for own in each))
 
-    assert {row["metric"] for row in done.table("contrasts")} >= {"f1", "ap_lost_to_probe"}
+    ap = {(r["method"], r["regime"], r["probe"], r["side"]): float(r["ap"]) for r in summary}
+    lost = {(m, r, s): ap[m, r, "none", s] - ap[m, r, "greyscale", s] for m, r, _, s in ap}
+    costs = [row for row in done.table("contrasts") if row["metric"] == "ap_lost_to_probe"]
+    assert len(costs) == 5 * 2
+    for row in (row for row in costs if row["regime"] == "single"):
+        more = lost[row["method"], "single", row["side"]] - lost["vit8", "single", row["side"]]
+        assert float(row["change"]) == pytest.approx(more)
     (table,) = done.out.glob("report/*/colour-*.md")
-    assert table.read_text().count("| vit") == 6
+    lines = [line for line in table.read_text().splitlines() if line.startswith("| vit")]
+    assert len(lines) == 6
+    for cells in (
+        line.replace("\\", "").replace("\N{MINUS SIGN}", "-").split(" | ") for line in lines
+    ):
+        arm = cells[0].removeprefix("| ").split("-")
+        shown = [float(cells[column].split()[0]) for column in (2, 5)]
+        assert shown == pytest.approx([lost[*arm, "home"], lost[*arm, "away"]], abs=1e-3)
     assert "SYNTHETIC" in table.with_suffix(".svg").read_text()
     assert "Could not be made" not in (done.out / "report.html").read_text()
     with closing(sqlite3.connect(done.out / "mlflow.db")) as database:

@@ -1,3 +1,4 @@
+from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
@@ -45,7 +46,10 @@ def inpainter(course):
 def test_the_full_network_is_timms_vit_tiny_and_takes_its_checkpoints(tmp_path):
     theirs = timm.create_model("vit_tiny_patch16_224", num_classes=0, img_size=128).eval()
     ours = TransformerDesign(128, 16, 192, 12, 3, 0).build(0).eval()
-    wrapped = {"epoch": 3, "teacher": {f"backbone.{n}": w for n, w in theirs.state_dict().items()}}
+    wrapped = {
+        "args": Namespace(),
+        "teacher": {f"backbone.{n}": w for n, w in theirs.state_dict().items()},
+    }
     torch.save(wrapped, tmp_path / "encoder.pt")
     load_encoder(ours, tmp_path / "encoder.pt")
     rgb = torch.rand(2, 3, 128, 128)

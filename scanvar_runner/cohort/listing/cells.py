@@ -51,17 +51,25 @@ class Spellings:
     def __init__(self, *columns: str) -> None:
         self._columns = columns
         self._first: dict[tuple[str, str], Row] = {}
+        self._told: set[tuple[str, str]] = set()
 
     def faults(self, row: Row) -> Iterator[str]:
         for column in self._columns:
             value = row.cells[column]
-            other = self._first.setdefault((column, folded(value)), row)
+            other = self._first.setdefault((column, _gist(value)), row)
             if _SHEET_ERROR.fullmatch(value):
                 yield f"`{column}` is the spreadsheet error {value}. Mend the cell."
-            elif other.cells[column] != value:
+            elif other.cells[column] != value and (column, value) not in self._told:
+                self._told.add((column, value))
                 yield (
                     f"The {column} '{value}' differs from '{other.cells[column]}' ({other.place}) "
-                    "only by letter case or spacing. Spell them alike, or clearly apart."
+                    "only by letter case, spacing or punctuation. Spell them alike, or far apart."
                 )
         if folded(row.cells["synthetic"]) not in _YES | _NO:
             yield f"`synthetic` is '{row.cells['synthetic']}'. Write yes or no."
+
+
+def _gist(name: str) -> str:
+    """Alike for `Aperio CS2` and `aperio_cs2`, and for `101` and the `101.0` of a data frame."""
+    text = re.sub(r"(?<=\d)[.,]0$|\.$", "", folded(unicodedata.normalize("NFKC", name)))
+    return re.sub(r"(?<=[^\W\d])[ _-]+(?=\w)|(?<=\d)[ _-]+(?=[^\W\d])", "", text)

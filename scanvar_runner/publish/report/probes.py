@@ -30,12 +30,7 @@ def findings(chapter: Chapter) -> Iterator[Block]:
             f"{chapter.labels[name]} {listed(map(_place, own), 6)}"
             for (name,), own in grouped(rows, "experiment").items()
         )
-        text = (
-            f"{meaning} ({cases})."
-            if meaning
-            else f"{cases}. {rows[0]['evidence'] * (len(rows) == 1)}"
-        )
-        yield Paragraph(text.strip(), f"{finding.capitalize()}:")
+        yield Paragraph(f"{meaning} ({cases}).", f"{finding.capitalize()}:")
 
 
 def costs(chapter: Chapter) -> Iterator[Block]:

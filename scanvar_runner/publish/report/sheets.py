@@ -55,6 +55,7 @@ def _seeds(row: Row) -> str:
 _METRICS = {"mcc": "MCC", "dice": "Dice", "hd_um": "Hausdorff", "hd95_um": "HD95"} | {
     "consistency_dice": "Agreement (Dice)",
     "ap": "AP",
+    "ap_matched": "AP at matched class shares",
     "balanced_accuracy": "Balanced accuracy",
     "f1": "F1",
     "recall": "Recall",
@@ -166,6 +167,7 @@ _KINDS: dict[str, tuple[Columns, str]] = {
             **_as_is(label="Experiment", where="Where", cases="Cases", crops="Crops"),
             "Chance AP": _field("prevalence", number),
             **{_METRICS[m]: _estimate(m) for m in ("ap", "balanced_accuracy", "f1", "recall")},
+            "Gap at matched shares": lambda row: number(row.get("ap_matched_change"), sign="+"),
             "AP's SD": _field("ap_sd", number),
         },
         "Means and SD over seeds; 95% intervals over cases. AP, F1 and recall are of the positive "
@@ -176,6 +178,7 @@ _KINDS: dict[str, tuple[Columns, str]] = {
             "Arm": _field("label"),
             "AP at home": lambda row: number(row["home"].get("before")),
             "Lost in grey at home": lambda row: change(row["home"], "lost", sign=""),
+            "Cases away": lambda row: row["away"].get("n"),
             "AP away": lambda row: number(row["away"].get("before")),
             "Lost in grey away": lambda row: change(row["away"], "lost", sign=""),
             "More lost at home by": lambda row: change(row["gap"], "change"),
@@ -185,7 +188,7 @@ _KINDS: dict[str, tuple[Columns, str]] = {
         },
         "Means over seeds, with paired 95% intervals over cases. A gap is the AP away less that at "
         "home; it also reflects how common the positive class is on each side. A pooled arm has "
-        "learnt from the other cases of the domain away.",
+        "learnt from most cases of the domain away, and is scored on the rest.",
     ),
     "agreement_summary": (
         {**_as_is(kind="Readings", scanner="Scanner", n="Scans"), **_SCORES},
