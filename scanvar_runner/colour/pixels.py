@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from scanvar_runner.colour.density import WHITE, to_density
+from scanvar_runner.colour.palette import from_palette, to_palette
 from scanvar_runner.colour.picture import P, Picture
+from scanvar_runner.colour.quantile import quantile
 from scanvar_runner.colour.tissue import tissue_mask
 
 ColourMap = Callable[[np.ndarray], np.ndarray]  # from (n, 3) uint8 to (n, 3) uint8
@@ -50,7 +53,7 @@ def tissue_sample(
         return None
     # The mask takes in a rim of glass, and more of it on a dark scan than on a pale one.
     length = np.linalg.norm(density, axis=1)
-    return sample.only(length >= faintest_share * np.quantile(length, 0.9))
+    return sample.only(length >= faintest_share * quantile(length, 0.9))
 
 
 def _spread(picture: Picture, where: np.ndarray, most_px: int) -> np.ndarray:
@@ -63,16 +66,17 @@ def _spread(picture: Picture, where: np.ndarray, most_px: int) -> np.ndarray:
 
 def recoloured(picture: P, colour_map: ColourMap) -> P:
     """A copy with every colour mapped, that of the glass too."""
-    before = picture.rgb.reshape(-1, 3)
-    after = np.empty(before.shape, np.uint8)
+    before, places = to_palette(picture.rgb.ravel())
+    after = np.empty((len(before), 4), np.uint8)  # padded, since whole words are quick to pick
     for start in range(0, len(before), _CHUNK_PX):
         chunk = slice(start, start + _CHUNK_PX)
         mapped = colour_map(before[chunk])
         for channel in range(3):  # much faster than one assignment, when `mapped` is planar
             after[chunk, channel] = mapped[:, channel]
+    padded = from_palette(after.view(np.uint32).ravel(), places).view(np.uint8)
+    rgb = cv2.cvtColor(padded.reshape(*picture.scanned.shape, 4), cv2.COLOR_RGBA2RGB)
     glass = colour_map(as_pixel(picture.glass))[0]
-    after[np.flatnonzero(~picture.scanned)] = glass
-    rgb = after.reshape(picture.rgb.shape)
+    rgb.reshape(-1, 3)[np.flatnonzero(~picture.scanned)] = glass
     return replace(picture, rgb=rgb, glass=np.maximum(glass, 1.0, dtype=np.float64))
 
 

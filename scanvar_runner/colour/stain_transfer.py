@@ -7,6 +7,7 @@ import numpy as np
 
 from scanvar_runner.colour.density import from_density, to_density
 from scanvar_runner.colour.pixels import ColourMap, Sample
+from scanvar_runner.colour.quantile import quantile
 from scanvar_runner.colour.unmixing import concentrations
 
 _WEAKEST_STAIN = 0.01  # two or three grey levels: scaling less than this up would paint noise
@@ -24,7 +25,7 @@ def describe(
 ) -> dict[str, np.ndarray] | None:
     """The stains, the concentration of each at `percentile`, and the colour of no stain."""
     amounts = _separate(sample.density, stains, l1_weight)
-    strength = np.percentile(amounts, percentile, axis=1).astype(np.float64)
+    strength = np.array([quantile(each, percentile / 100) for each in amounts], np.float64)
     if strength.min() < _WEAKEST_STAIN:
         return None
     return {"stains": stains, "strength": strength, "white": sample.white.copy()}

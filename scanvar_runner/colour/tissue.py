@@ -1,13 +1,21 @@
 """Telling tissue from glass, from the image alone and alike on pale and dark scanners."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numba import njit
 
 from scanvar_runner.colour.density import WHITE, to_density
+from scanvar_runner.colour.quantile import quantile
+from scanvar_runner.colour.regions import Regions
 
 NOISE_DENSITY = 0.05
 SPECK_PX = 32
 _FAT_PX = 7
+
+float32: Any = np.float32  # as densities are; numba would widen a plain number to float64
+_compiled = njit(cache=True, nogil=True)
 
 
 def glass_colour(rgb: np.ndarray, scanned: np.ndarray) -> np.ndarray:
@@ -15,9 +23,10 @@ def glass_colour(rgb: np.ndarray, scanned: np.ndarray) -> np.ndarray:
     if not scanned.any():
         return WHITE
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    brightest = _quantile(grey, scanned, 0.99)
-    bright = scanned & (grey >= 0.94 * brightest)
-    return np.array([max(_quantile(plane, bright, 0.5), 1.0) for plane in cv2.split(rgb)])
+    brightest = _level_at(_count_grey(grey.ravel(), scanned.ravel()), 0.99)
+    bright = scanned & (grey >= int(np.ceil(0.94 * brightest)))
+    counts = _count_colours(rgb.ravel(), bright.ravel())
+    return np.array([max(_level_at(channel, 0.5), 1.0) for channel in counts])
 
 
 def tissue_mask(rgb: np.ndarray, scanned: np.ndarray, glass: np.ndarray) -> np.ndarray:
@@ -26,14 +35,15 @@ def tissue_mask(rgb: np.ndarray, scanned: np.ndarray, glass: np.ndarray) -> np.n
     The threshold is a share of the tissue's own density, so a pale scan gives the same mask as a
     dark one. Grey things (dust, coverslip edges) count only where nothing has any colour.
     """
-    density, chroma = _density_and_chroma(cv2.blur(rgb, (3, 3)), glass)
-    visible = scanned & (density > NOISE_DENSITY)
-    for candidates in (visible & (chroma > np.maximum(0.15 * density, 0.025)), visible):
-        if candidates.any():
-            faintest = 0.1 * np.quantile(density[candidates], 0.9)
-            tissue = _without_specks(candidates & (density > faintest))
-            if tissue.any():
-                return tissue
+    smooth, levels = cv2.blur(rgb, (3, 3)).ravel(), _density_of_levels(glass)
+    for takes_grey in (False, True):
+        candidates, density = _visible(smooth, scanned.ravel(), levels, takes_grey)
+        if len(density):
+            candidates[candidates] = density > 0.1 * quantile(density, 0.9)
+            mask = candidates.reshape(scanned.shape)
+            regions = Regions(mask, mask)
+            if (is_large := regions.size_px >= SPECK_PX).any():
+                return regions.only(is_large)
     return np.zeros_like(scanned)
 
 
@@ -41,12 +51,14 @@ def with_faint_tissue(rgb: np.ndarray, glass: np.ndarray, tissue: np.ndarray) ->
     """`tissue` and the fat that adjoins it, which on a pale scanner shows only when averaged."""
     if not tissue.any():
         return tissue
-    density, chroma = _density_and_chroma(rgb, glass, average_px=_FAT_PX)
-    dark = np.quantile(density[tissue], 0.9)
-    is_tinted = chroma > np.maximum(0.25 * density, max(0.012, 0.015 * dark))
-    faint = is_tinted & (density > max(NOISE_DENSITY / 2, 0.03 * dark))
-    count, labels = cv2.connectedComponents((faint | tissue).view(np.uint8))
-    adjoining = (np.bincount(labels[tissue], minlength=count) > 0).take(labels)
+    planes = map(cv2.LUT, cv2.split(rgb), _density_of_levels(glass))
+    red, green, blue = (cv2.blur(plane, (_FAT_PX, _FAT_PX)).ravel() for plane in planes)
+    density = np.maximum(red, green)
+    dark = quantile(np.maximum(density, blue, out=density)[tissue.ravel()], 0.9)
+    least = float32(max(NOISE_DENSITY / 2, 0.03 * dark)), float32(max(0.012, 0.015 * dark))
+    faint = _tinted(red, green, blue, *least).reshape(tissue.shape)
+    regions = Regions(faint | tissue, tissue)
+    adjoining = regions.only(regions.marked_px > 0)
     # Averaging spreads tissue onto glass, but not past the image's edge. Shrinking it back makes
     # the result the same with and without glass around it.
     wide, narrow = (np.ones((side, side), np.uint8) for side in (_FAT_PX, 3))
@@ -54,25 +66,65 @@ def with_faint_tissue(rgb: np.ndarray, glass: np.ndarray, tissue: np.ndarray) ->
     return shrunk.view(bool) if shrunk.any() else tissue
 
 
-def _density_and_chroma(
-    rgb: np.ndarray, glass: np.ndarray, average_px: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """The densest channel's density, and how far the faintest falls short of it."""
-    levels = np.ascontiguousarray(to_density(np.arange(256)[:, None], glass).T)
-    planes = map(cv2.LUT, cv2.split(rgb), levels)
-    red, green, blue = (cv2.blur(p, (average_px,) * 2) if average_px > 1 else p for p in planes)
-    most = np.maximum(np.maximum(red, green), blue)
-    return most, most - np.minimum(np.minimum(red, green), blue)
+def _density_of_levels(glass: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(to_density(np.arange(256)[:, None], glass).T)
 
 
-def _quantile(plane: np.ndarray, where: np.ndarray, share: float) -> float:
-    counts = cv2.calcHist([plane], [0], where.view(np.uint8), [256], [0, 256])
+def _level_at(counts: np.ndarray, share: float) -> float:
     total = np.cumsum(counts, dtype=np.float64)
     return float(np.searchsorted(total, share * total[-1]))
 
 
-def _without_specks(mask: np.ndarray) -> np.ndarray:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    keep = stats[:, cv2.CC_STAT_AREA] >= SPECK_PX
-    keep[0] = False
-    return keep.take(labels)
+@_compiled
+def _count_grey(grey: np.ndarray, where: np.ndarray) -> np.ndarray:
+    counts = np.zeros(256, np.int64)
+    for i in range(len(where)):
+        counts[grey[i]] += where[i]
+    return counts
+
+
+@_compiled
+def _count_colours(rgb: np.ndarray, where: np.ndarray) -> np.ndarray:
+    counts = np.zeros((3, 256), np.int64)
+    for i in range(len(where)):
+        if where[i]:
+            for channel in range(3):
+                counts[channel, rgb[3 * i + channel]] += 1
+    return counts
+
+
+@_compiled
+def _visible(
+    rgb: np.ndarray, scanned: np.ndarray, levels: np.ndarray, takes_grey: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of these flat pixels stand out from the glass, and the density of each that does."""
+    visible, densities = np.zeros(len(scanned), np.bool_), np.empty(len(scanned), np.float32)
+    count = np.uint64(0)
+    for i in range(len(scanned)):
+        red, green = levels[0, rgb[3 * i]], levels[1, rgb[3 * i + 1]]
+        density, chroma = _density_and_chroma(red, green, levels[2, rgb[3 * i + 2]])
+        if density > float32(NOISE_DENSITY) and scanned[i]:
+            is_seen = takes_grey | (chroma > max(float32(0.15) * density, float32(0.025)))
+            visible[i], densities[count] = is_seen, density
+            count += np.uint64(is_seen)
+    return visible, densities[:count]
+
+
+@_compiled
+def _tinted(
+    red: np.ndarray, green: np.ndarray, blue: np.ndarray, least_density: float, least_chroma: float
+) -> np.ndarray:
+    tinted = np.empty(len(red), np.bool_)
+    for i in range(len(red)):
+        density, chroma = _density_and_chroma(red[i], green[i], blue[i])
+        tinted[i] = (density > least_density) & (
+            chroma > max(float32(0.25) * density, least_chroma)
+        )
+    return tinted
+
+
+@_compiled
+def _density_and_chroma(red: float, green: float, blue: float) -> tuple[float, float]:
+    """The densest channel's density, and how far the faintest falls short of it."""
+    most = max(red, green, blue)
+    return most, most - min(red, green, blue)

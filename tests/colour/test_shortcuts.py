@@ -1,0 +1,38 @@
+"""Each quick way gives what the plain one does."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from scanvar_runner.colour.picture import Picture
+from scanvar_runner.colour.pixels import recoloured
+from scanvar_runner.colour.quantile import quantile
+from scanvar_runner.colour.regions import Regions
+
+
+@pytest.mark.parametrize("count", [1, 2, 11, 1000])
+@pytest.mark.parametrize("share", [0, 0.5, 0.9, 0.99, 1])
+def test_the_quantile_is_numpys(count, share):
+    values = np.random.default_rng(count).normal(size=count).round(2).astype(np.float32)
+    assert quantile(values, share) == pytest.approx(np.quantile(values, share), abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (9, 1), (40, 37)])
+@pytest.mark.parametrize("filled", [0, 0.35, 1])
+def test_regions_are_scipys(shape, filled):
+    rng = np.random.default_rng(0)
+    mask = rng.random(shape) < filled
+    marked = mask & (rng.random(shape) < 0.3)
+    labels, count = ndimage.label(mask, np.ones((3, 3)))
+    sizes, marks = (np.bincount(labels[where], minlength=count + 1) for where in (mask, marked))
+    regions = Regions(mask, marked)
+    found = zip(regions.size_px, regions.marked_px, strict=True)
+    assert sorted(found) == sorted(zip(sizes[1:], marks[1:], strict=True))
+    np.testing.assert_array_equal(regions.only(regions.marked_px > 1), mask & (marks > 1)[labels])
+
+
+def test_every_pixel_is_recoloured_when_colours_outnumber_the_palettes_slots():
+    rgb = np.random.default_rng(0).integers(0, 64, (400, 500, 3), np.uint8) * np.uint8(4)
+    picture = Picture(rgb[:, ::-1], np.ones(rgb.shape[:2], bool), np.full(3, 250.0))
+    result = recoloured(picture, lambda colours: 255 - colours[:, ::-1])
+    np.testing.assert_array_equal(result.rgb, 255 - picture.rgb[..., ::-1])
