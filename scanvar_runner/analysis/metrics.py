@@ -7,7 +7,11 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+from scanvar_runner.colour.regions import Regions
+
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_CELL_PX = 8
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,7 @@ def score(
         hd_um, hd95_um = hausdorff_um(truth, predicted, spacing_um)
     else:
         hd_um = hd95_um = extent.diagonal_um if missed else 0.0
-    true_sizes, true_covered = _nodes(truth, overlap)
-    pred_sizes, pred_covered = _nodes(predicted, overlap)
+    true, pred = Regions(truth, overlap), Regions(predicted, overlap)
     negatives = max(extent.scanned_mm2 / pixel_mm2 - (true_px + pred_px - both), 0)
     return Score(
         mcc=mcc(float(both), float(pred_px - both), float(true_px - both), round(negatives, 6)),
@@ -55,10 +58,10 @@ def score(
         hd95_um=hd95_um,
         true_mm2=float(true_px * pixel_mm2),
         pred_mm2=float(pred_px * pixel_mm2),
-        true_nodes=len(true_sizes),
-        pred_nodes=len(pred_sizes),
-        found_nodes=int(np.count_nonzero(2 * true_covered >= true_sizes)),
-        false_nodes=int(np.count_nonzero(pred_covered == 0)),
+        true_nodes=len(true.size_px),
+        pred_nodes=len(pred.size_px),
+        found_nodes=int(np.count_nonzero(2 * true.marked_px >= true.size_px)),
+        false_nodes=int(np.count_nonzero(pred.marked_px == 0)),
         missed=missed,
     )
 
@@ -75,26 +78,44 @@ def hausdorff_um(
     first: np.ndarray, second: np.ndarray, spacing_um: tuple[float, float]
 ) -> tuple[float, float]:
     """The Hausdorff distance and HD95 between the boundaries of two masks, neither empty."""
-    a, b = (_boundary(mask) * spacing_um for mask in (first, second))
-    directed = [KDTree(to, balanced_tree=False).query(start)[0] for start, to in ((a, b), (b, a))]
-    return (
-        float(max(distances.max() for distances in directed)),
-        float(max(np.percentile(distances, 95) for distances in directed)),
-    )
+    a, b = _boundary(first), _boundary(second)
+    directed = _directed(a, b, spacing_um), _directed(b, a, spacing_um)
+    return max(most for most, _ in directed), max(high for _, high in directed)
 
 
 def count_nodes(mask: np.ndarray) -> int:
-    return len(_nodes(mask, mask)[0])
+    return len(Regions(mask, mask).size_px)
+
+
+def _directed(
+    start_px: np.ndarray, to_px: np.ndarray, spacing_um: tuple[float, float]
+) -> tuple[float, float]:
+    """The largest distance from a point to its nearest of `to_px`, and the 95th percentile.
+
+    One point in each small cell is measured, which bounds the rest. Only those whose bounds
+    leave either figure open are measured too.
+    """
+    start, tree = start_px * spacing_um, KDTree(to_px * spacing_um, 32, balanced_tree=False)
+    columns, rows = (start_px // _CELL_PX).T
+    cells = rows * (columns.max() + 1) + columns
+    leaders = np.empty(cells.max() + 1, np.intp)
+    leaders[cells] = own = np.arange(len(start))
+    leader = leaders[cells]
+    distances = np.empty(len(start))
+    distances[leader == own] = tree.query(start[leader == own])[0]
+    distances = distances[leader]
+    step = start - start.take(leader, axis=0)
+    slack = np.sqrt(step[:, 0] ** 2 + step[:, 1] ** 2) + _ROUNDING * distances
+    low, high = distances - slack, distances + slack
+    rank = int(0.95 * (len(start) - 1))
+    next_rank = min(rank + 1, len(start) - 1)
+    floor, ceiling = np.partition(low, rank)[rank], np.partition(high, next_rank)[next_rank]
+    is_open = (leader != own) & ((high >= floor) & (low <= ceiling) | (high >= low.max()))
+    distances[is_open] = tree.query(start[is_open])[0]
+    return float(distances.max()), float(np.percentile(distances, 95))
 
 
 def _boundary(mask: np.ndarray) -> np.ndarray:
     pixels = mask.view(np.uint8)
     inner = cv2.erode(pixels, _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=0)
     return cv2.findNonZero(pixels - inner).reshape(-1, 2)
-
-
-def _nodes(mask: np.ndarray, overlap: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each 8-connected region's pixel count, and how many of those pixels are in `overlap`."""
-    count, labels = cv2.connectedComponents(mask.view(np.uint8))
-    sizes, covered = (np.bincount(labels[where], minlength=count)[1:] for where in (mask, overlap))
-    return sizes, covered
