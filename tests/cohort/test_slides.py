@@ -9,6 +9,7 @@ from PIL import ImageCms
 from slide_files import GLASS, TISSUE, blob, picture, shrink
 
 from scanvar_runner.cohort.scan import ScannerSettings
+from scanvar_runner.cohort.slides.raster_open import open_raster
 from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.errors import UserError
 
@@ -37,6 +38,19 @@ def test_every_vendor_gives_the_area_average(tmp_path, vendor):
     assert overview.geometry.mpp_from == "file"
     assert overview.scanned.all()
     assert difference(overview.rgb, shrink(RGB, 8)).max() <= (6 if vendor == "hamamatsu" else 1)
+
+
+def test_pixels_are_those_of_openslides_own_wrapper_also_where_partly_transparent(tmp_path):
+    path = files.write_svs(tmp_path / "a.svs", RGB[:381, :509], 4.0)
+    with openslide.OpenSlide(path) as slide:
+        corner = [round(place * slide.level_downsamples[1]) for place in (70, 60)]
+        expected = np.asarray(slide.read_region(corner, 1, (80, 60)))
+    assert len(np.unique(expected[..., 3])) > 2
+    with open_raster(path) as raster:
+        (block,) = raster.levels[1].blocks((70, 60, 80, 60))
+    np.testing.assert_array_equal(block.samples, expected)
+    with pytest.raises(UserError, match="closed"):
+        next(raster.levels[1].blocks((0, 0, 8, 8)))
 
 
 def test_a_dicom_folder_is_one_slide_with_x_and_y_apart(tmp_path):

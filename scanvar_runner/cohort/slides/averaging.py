@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
+from numba import njit
 
-from scanvar_runner.cohort.slides.raster import Box, Level, Raster
+from scanvar_runner.cohort.slides.raster import Box, Level, Raster, is_opaque
 from scanvar_runner.errors import UserError
 
 BLACK = 16  # the brightest channel that still counts as black; JPEG leaves a little noise
 _PIECE_PX = 2**18  # bounds the temporary arrays, and keeps sums within 32 bits
+_unsigned: Any = np.uint64  # spares an index numba's test for counting from the end
+_compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 def average(
@@ -31,23 +35,18 @@ def average(
 
     # Sixteen bits hold the parts of a mean without rounding them away, in half of a float's room.
     colour, blackness = (np.zeros((*size_px[::-1], count), np.uint16) for count in (4, 1))
+    heights, widths = np.diff(edges_y), np.diff(edges_x)
     for x, y, rgba in pieces(raster, level, box):
         rows, cuts_y = _overlap(edges_y, y, rgba.shape[0])
         columns, cuts_x = _overlap(edges_x, x, rgba.shape[1])
         if len(cuts_x) < 2 or len(cuts_y) < 2:
             continue
-        weight = 256 / np.outer(np.diff(edges_y)[rows], np.diff(edges_x)[columns])[..., None]
-        _add(colour[rows, columns], _cell_sums(rgba, cuts_x, cuts_y) * weight)
-        black = cv2.inRange(rgba, (0, 0, 0, 255), (BLACK, BLACK, BLACK, 255))
-        if cv2.countNonZero(black):
-            _add(blackness[rows, columns], _cell_sums(black, cuts_x, cuts_y) * weight)
+        cells = (rows.start, columns.start, cuts_y, cuts_x, heights[rows], widths[columns])
+        _add(colour, rgba, *cells)
+        if (black := _black(rgba.ravel())).any():
+            _add(blackness, black.reshape(*rgba.shape[:2], 1), *cells)
     colour, blackness = (cv2.convertScaleAbs(means, alpha=1 / 256) for means in (colour, blackness))
     return cv2.cvtColor(colour, cv2.COLOR_RGBA2RGB), cv2.extractChannel(colour, 3), blackness
-
-
-def _add(means: np.ndarray, parts: np.ndarray) -> None:
-    parts += means
-    means[:] = np.minimum(np.rint(parts, out=parts), 2**16 - 1, out=parts)
 
 
 def _overlap(edges: np.ndarray, start: int, length: int) -> tuple[slice, np.ndarray]:
@@ -57,15 +56,65 @@ def _overlap(edges: np.ndarray, start: int, length: int) -> tuple[slice, np.ndar
     return slice(first, last), np.clip(edges[first : last + 1] - start, 0, length)
 
 
-def _cell_sums(pixels: np.ndarray, cuts_x: np.ndarray, cuts_y: np.ndarray) -> np.ndarray:
-    """Interpolating the integral image counts a cut pixel by exactly its share."""
-    total = np.atleast_3d(cv2.integral(pixels))
-    for cuts in (cuts_y, cuts_x):
-        whole = np.minimum(cuts.astype(int), len(total) - 2)
-        below = total[whole]
-        at_cuts = below + (total[whole + 1] - below) * (cuts - whole)[:, None, None]
-        total = np.diff(at_cuts, axis=0).swapaxes(0, 1)
-    return total
+@_compiled
+def _add(
+    means: np.ndarray,
+    pixels: np.ndarray,
+    top: int,
+    left: int,
+    cuts_y: np.ndarray,
+    cuts_x: np.ndarray,
+    heights: np.ndarray,
+    widths: np.ndarray,
+) -> None:
+    """Add these pixels' part of the means of the cells from `top`, `left` on, in 256ths.
+
+    Interpolating the integral image counts a cut pixel by exactly its share. Only its rows at
+    the cuts are worked out.
+    """
+    height, width, channels = pixels.shape
+    lines, length = pixels.reshape(height, -1), width * channels
+    above, done = np.zeros(length, np.int32), 0
+    integral, strip = np.zeros(length + channels), np.zeros(length + channels)
+    at_cuts, weights = np.empty(len(cuts_x)), np.empty(len(widths))
+    wholes = np.minimum(cuts_x.astype(np.int64), width - 1)
+    for cut in range(len(cuts_y)):
+        whole = min(int(cuts_y[cut]), height - 1)
+        for y in range(done, whole):
+            for i in range(length):
+                above[i] += lines[y, i]
+        done, share = whole, cuts_y[cut] - whole
+        for channel in range(channels):
+            total = step = 0
+            for x in range(width):
+                i = _unsigned(x * channels + channel)
+                total, step = total + above[i], step + lines[whole, i]
+                i += _unsigned(channels)
+                value = total + step * share
+                strip[i], integral[i] = value - integral[i], value
+        if cut == 0:
+            continue
+        for x in range(len(widths)):
+            weights[x] = 256 / (heights[cut - 1] * widths[x])
+        row = means[top + cut - 1, left:]
+        for channel in range(channels):
+            for x in range(len(cuts_x)):
+                i = _unsigned(wholes[x] * channels + channel)
+                rise = strip[i + _unsigned(channels)] - strip[i]
+                at_cuts[x] = strip[i] + rise * (cuts_x[x] - wholes[x])
+            for x in range(len(widths)):
+                part = (at_cuts[x + 1] - at_cuts[x]) * weights[x]
+                row[x, channel] = min(np.rint(part + row[x, channel]), 2**16 - 1)
+
+
+@_compiled
+def _black(rgba: np.ndarray) -> np.ndarray:
+    """Of flat pixels: 255 for each that is opaque and black, else 0."""
+    black = np.empty(len(rgba) // 4, np.uint8)
+    for i in range(len(black)):
+        brightest = max(rgba[4 * i], rgba[4 * i + 1], rgba[4 * i + 2])
+        black[i] = 255 if (brightest <= BLACK) & (rgba[4 * i + 3] == 255) else 0
+    return black
 
 
 def pieces(raster: Raster, level: Level, box: Box) -> Iterator[tuple[int, int, np.ndarray]]:
@@ -106,5 +155,4 @@ def _premultiplied(samples: np.ndarray, raster: Raster, white: float) -> np.ndar
     if channels in (1, 3):
         return cv2.cvtColor(samples, cv2.COLOR_GRAY2RGBA if channels == 1 else cv2.COLOR_RGB2RGBA)
     rgba = np.ascontiguousarray(samples if channels == 4 else samples[..., [0, 0, 0, 1]])
-    is_opaque = cv2.minMaxLoc(cv2.extractChannel(rgba, 3))[0] == 255
-    return rgba if is_opaque else cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA)
+    return rgba if is_opaque(rgba) else cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA)

@@ -65,6 +65,11 @@ class Raster:
         return np.ascontiguousarray(pixels.swapaxes(0, 1) if self.orientation >= 5 else pixels)
 
 
+def is_opaque(pixels: np.ndarray) -> bool:
+    """Whether contiguous uint8 pixels of four channels all have 255 in the last."""
+    return bool(pixels.view("<u4").min() >= 255 << 24)
+
+
 def tile_boxes(box: Box, step_px: tuple[int, int] = (BLOCK_SIDE_PX,) * 2) -> Iterator[Box]:
     """The box cut along multiples of the step, so that a file's own tiles are decoded once."""
     left, top, width, height = box

@@ -33,7 +33,7 @@ def open_raster(path: Path, *, is_mask: bool = False) -> Iterator[Raster]:
         with _named_faults():
             raster = stack.enter_context(_reader(slide_files(path)[0], is_mask))
         levels = (replace(one, blocks=partial(_guarded, one.blocks)) for one in raster.levels)
-        yield replace(raster, levels=tuple(levels))
+        yield replace(raster, levels=tuple(levels), icc_profile=_named_faults()(raster.icc_profile))
 
 
 def _reader(path: Path, is_mask: bool) -> AbstractContextManager[Raster]:

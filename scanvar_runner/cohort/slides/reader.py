@@ -118,10 +118,11 @@ def _pixels(raster: Raster, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]
 def _check_brightfield(rgb: np.ndarray, scanned: np.ndarray) -> None:
     if not scanned.any():
         raise UserError("It is all black or transparent. Scan or export it again.")
-    is_dark = (cv2.inRange(rgb, (0, 0, 0), (DARK_GREY,) * 3) > 0) & scanned
+    is_dark = cv2.inRange(rgb, (0, 0, 0), (DARK_GREY,) * 3) & scanned
     # A background that is wholly black counts as unscanned, and leaves only the dye's own colour.
-    is_pale = (cv2.inRange(rgb, (DARK_GREY,) * 3, (255, 255, 255)) > 0) & scanned
-    if is_dark.sum() > 0.5 * scanned.sum() or is_pale.sum() < 0.01 * scanned.sum():
+    is_pale = cv2.inRange(rgb, (DARK_GREY,) * 3, (255, 255, 255)) & scanned
+    dark_px, pale_px, scanned_px = map(np.count_nonzero, (is_dark, is_pale, scanned))
+    if dark_px > 0.5 * scanned_px or pale_px < 0.01 * scanned_px:
         raise UserError(
             "Its background is dark, as in fluorescence, and the methods need stained tissue on "
             "bright glass. Use a brightfield scan."
