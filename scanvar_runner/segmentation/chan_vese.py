@@ -4,6 +4,7 @@ A mask is a flat array of 64-bit words, `stride` to a row, leftmost pixel in the
 empty word before each row, and empty rows above and below, stand for the outside of the image.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ _Word = Any  # np.uint64, which numba turns to float if it meets a signed intege
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 _NO_DIVISION_BY_ZERO = 1e-8  # scikit-image's
 _SUM_ERROR = 1e-12  # a generous bound on the rounding of a running sum, as a share of the largest
+_CLEAR_SHARE = 0.02  # of the gap between the means; it sets only the speed
 # Every six bits in a row of this number differ, so its top six tell how far it was shifted.
 _DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
 _SHIFT_OF_TOP = np.argsort((_DE_BRUIJN << np.arange(64, dtype=np.uint64)) >> 58).astype(np.uint64)
@@ -29,20 +31,28 @@ def chan_vese(image: np.ndarray, seed: np.ndarray, iterations: int, smoothing: i
     total = image.sum()
     sum_error = _SUM_ERROR * image.size * max(image.max(), -image.min())
     inside_sum, inside_px = _sum_change(np.zeros_like(mask), mask, image, stride)
-    earlier = mask
+    earlier, anchor, clear_lead = mask, (0.0, 0.0), 0.0
+    # The last smoothing of each phase, before and after. An empty mask stays empty.
+    known = [(np.zeros_like(mask),) * 2] * 2
 
     for done in range(iterations):
         outside_px = image.size - inside_px
         means = _mean(inside_sum, inside_px), _mean(total - inside_sum, outside_px)
         doubt = sum_error / max(min(inside_px, outside_px), 1)
-        moved, is_close = _move_boundary(mask, valid, image, stride, *means, doubt)
+        # A pixel's lead changes by no more than the means do, so clear ones need no second look.
+        if not abs(means[0] - anchor[0]) + abs(means[1] - anchor[1]) + 2 * doubt < clear_lead / 4:
+            anchor, clear_lead = means, max(_CLEAR_SHARE * abs(means[0] - means[1]), 16 * doubt)
+            clear = np.zeros((2, len(mask)), np.uint64)
+        move = partial(_move_boundary, mask, valid, image, stride, doubt, clear, clear_lead)
+        moved, is_close = move(*means)
         if is_close:
             # The order of additions decides a tie, so add up as scikit-image does.
             inside = _unpack(mask, image.shape)
             sums = (image * inside).sum(), (image * ~inside).sum()
             means = _mean(sums[0], inside_px), _mean(sums[1], outside_px)
-            moved, _ = _move_boundary(mask, valid, image, stride, *means, doubt)
-        _smooth(moved, valid, stride, done * smoothing, smoothing)
+            moved, _ = move(*means)
+        smooth = _smooth_again(moved, *known[done % 2], valid, stride, done * smoothing, smoothing)
+        known[done % 2], moved = (moved, smooth), smooth
 
         # From a mask seen two steps ago, the rest only alternates between the last two.
         if done and np.array_equal(moved, earlier):
@@ -74,34 +84,88 @@ def _move_boundary(
     valid: np.ndarray,
     image: np.ndarray,
     stride: int,
+    doubt: float,
+    clear: np.ndarray,
+    clear_lead: float,
     inside_mean: float,
     outside_mean: float,
-    doubt: float,
 ) -> tuple[np.ndarray, bool]:
     """Each pixel where the mask has a gradient joins the region with the nearer mean.
 
-    Also says whether an error of `doubt` in the means could have changed a decision.
+    Also says whether an error of `doubt` in the means could have changed a decision. `clear` holds
+    the pixels seen to be nearer to the inside, and to the outside, by `clear_lead`; it grows.
     """
-    moved, is_close = mask.copy(), False
-    for y in range(len(image)):
-        start = (y + 2) * stride + 1
-        # Differences are one-sided at the edge, where a pixel stands in for its missing neighbour.
-        up, down = (stride if y else 0), (stride if y < len(image) - 1 else 0)
-        for i in range(start, start + stride - 1):
-            word = mask[i]
-            left = _left(mask, i - 1) | (word & ~_left(valid, i - 1))
-            right = _right(mask, i - 1) | (word & ~_right(valid, i - 1))
-            boundary = ((left ^ right) | (mask[i - up] ^ mask[i + down])) & valid[i]
-            while boundary:
-                bit = _lowest_bit(boundary)
-                boundary &= boundary - _ONE
-                value = image[y, 64 * (i - start) + np.int64(bit)]
-                to_inside, to_outside = abs(value - inside_mean), abs(value - outside_mean)
-                is_close |= abs(to_inside - to_outside) <= 2 * doubt
-                word |= np.uint64(to_inside * to_inside < to_outside * to_outside) << bit
-                word &= ~(np.uint64(to_inside * to_inside > to_outside * to_outside) << bit)
-            moved[i] = word
+    moved, is_close = np.empty_like(mask), False
+    todo, inside, outside = _boundaries(mask, valid, stride), clear[0], clear[1]
+    for i in range(len(mask)):
+        moved[i] = (mask[i] | (todo[i] & inside[i])) & ~(todo[i] & outside[i])
+        todo[i] &= ~(inside[i] | outside[i])
+    for i in range(len(mask)):
+        boundary = todo[i]
+        while boundary:
+            bit = _lowest_bit(boundary)
+            boundary &= boundary - _ONE
+            value = image[i // stride - 2, 64 * (i % stride - 1) + np.int64(bit)]
+            to_inside, to_outside = abs(value - inside_mean), abs(value - outside_mean)
+            is_close |= abs(to_inside - to_outside) <= 2 * doubt
+            moved[i] |= np.uint64(to_inside * to_inside < to_outside * to_outside) << bit
+            moved[i] &= ~(np.uint64(to_inside * to_inside > to_outside * to_outside) << bit)
+            inside[i] |= np.uint64(to_outside - to_inside > clear_lead) << bit
+            outside[i] |= np.uint64(to_inside - to_outside > clear_lead) << bit
     return moved, is_close
+
+
+@_compiled
+def _boundaries(mask: np.ndarray, valid: np.ndarray, stride: int) -> np.ndarray:
+    """Where the mask has a gradient. At the edge a pixel stands in for its missing neighbour."""
+    boundaries = np.zeros_like(mask)
+    above, level, below = mask[stride:], mask[2 * stride - 1 :], mask[3 * stride :]
+    has_above, has, has_below = valid[stride:], valid[2 * stride - 1 :], valid[3 * stride :]
+    out = boundaries[2 * stride : -2 * stride]
+    for i in range(len(out)):
+        word = level[i + 1]
+        left = _left(level, i) | (word & ~_left(has, i))
+        right = _right(level, i) | (word & ~_right(has, i))
+        up, down = above[i] | (word & ~has_above[i]), below[i] | (word & ~has_below[i])
+        out[i] = ((left ^ right) | (up ^ down)) & has[i + 1]
+    return boundaries
+
+
+@_compiled
+def _smooth_again(
+    mask: np.ndarray,
+    known: np.ndarray,
+    known_smooth: np.ndarray,
+    valid: np.ndarray,
+    stride: int,
+    phase: int,
+    count: int,
+) -> np.ndarray:
+    """`mask` smoothed, given another and what that became: only rows near a difference are new."""
+    smooth, reach, rows = known_smooth.copy(), 2 * count, len(mask) // stride
+    changed = [y for y in range(rows) if _differs(mask, known, y * stride, stride)]
+    first = 0
+    for last in range(len(changed)):
+        if last + 1 < len(changed) and changed[last + 1] - changed[last] <= 4 * reach:
+            continue
+        top, bottom = max(changed[first] - reach, 0), min(changed[last] + reach + 1, rows)
+        # A cut spoils `reach` rows, and two more that `_smooth` takes for the outside.
+        start, end = max(top - reach - 2, 0) * stride, (bottom + reach + 2) * stride
+        band = mask[start:end].copy()
+        _smooth(band, valid[start:end], stride, phase, count)
+        kept, place = band[top * stride - start : bottom * stride - start], smooth[top * stride :]
+        for i in range(len(kept)):
+            place[i] = kept[i]
+        first = last + 1
+    return smooth
+
+
+@_compiled
+def _differs(first: np.ndarray, second: np.ndarray, start: int, length: int) -> bool:
+    bits = np.uint64(0)
+    for i in range(np.uint64(start), np.uint64(start + length)):
+        bits |= first[i] ^ second[i]
+    return bits != 0
 
 
 @_compiled
@@ -152,6 +216,8 @@ def _sum_change(
     total, count = 0.0, 0
     for y in range(len(image)):
         start, row_total = (y + 2) * stride + 1, 0.0
+        if not _differs(before, after, start, stride - 1):
+            continue
         for i in range(start, start + stride - 1):
             changed = before[i] ^ after[i]
             while changed:

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numba import njit
 from skimage.filters import threshold_otsu
 
 from scanvar_runner.cohort.frame import Frame
@@ -11,16 +12,18 @@ from scanvar_runner.colour.density import HED_FROM_RGB
 _LEVEL_DENSITY = np.log(np.maximum(np.arange(256) / 255, 1e-6)) / np.log(1e-6)
 _HAEMATOXYLIN = HED_FROM_RGB[:, :1] * _LEVEL_DENSITY
 _DISK = (np.hypot(*np.ogrid[-2:3, -2:3]) <= 2).astype(np.uint8)
+_BINS = 256
+# With no NaN to allow for, `min` and `max` are single instructions. No sum is reordered.
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"})
 
 
 def hct(frame: Frame) -> np.ndarray:
     """The frame's bool mask; empty for a blank scan, where Otsu would only split the noise."""
     if frame.is_blank:
         return np.zeros_like(frame.scanned)
-    stain = haematoxylin(blurred(frame.rgb))
     # Unscanned pixels show as glass and count as glass, so that it cannot matter whether a
     # scanner recorded the glass around the tissue or skipped it.
-    dense = frame.scanned & (stain > threshold_otsu(stain))
+    dense = frame.scanned & _above_otsu(blurred(frame.rgb))
     neighbours = cv2.filter2D(dense.view(np.uint8), -1, _DISK, borderType=cv2.BORDER_CONSTANT)
     mask = _fill_holes(neighbours > _DISK.sum() // 2)
     mask = cv2.dilate(mask, np.ones((6, 6), np.uint8), anchor=(2, 2))
@@ -33,13 +36,58 @@ def blurred(rgb: np.ndarray) -> np.ndarray:
 
 
 def haematoxylin(rgb: np.ndarray) -> np.ndarray:
-    stain, green, blue = map(cv2.LUT, cv2.split(rgb), _HAEMATOXYLIN)
-    stain += green
-    stain += blue
-    return np.maximum(stain, 0, out=stain)
+    return _stains(rgb.ravel()).reshape(rgb.shape[:2])
+
+
+def _above_otsu(rgb: np.ndarray) -> np.ndarray:
+    """By scikit-image's threshold, which by itself spends nearly all its time on the histogram."""
+    low, high = _span(rgb.ravel())
+    if low == high:
+        return np.zeros(rgb.shape[:2], bool)
+    edges = np.linspace(low, high, _BINS + 1)
+    centres = (edges[:-1] + edges[1:]) / 2
+    halves = _half_bins(rgb.ravel(), edges, centres).reshape(rgb.shape[:2])
+    counts = cv2.calcHist([halves], [0], None, [_BINS], [0, 2 * _BINS]).ravel()
+    return halves > 2 * int(np.searchsorted(centres, threshold_otsu(hist=(counts, centres))))
 
 
 def _fill_holes(mask: np.ndarray) -> np.ndarray:
     outside = np.pad(mask.view(np.uint8), 1)
     cv2.floodFill(outside, None, (0, 0), 2)
     return (outside[1:-1, 1:-1] != 2).view(np.uint8)
+
+
+@njit(inline="always")
+def _stain(rgb: np.ndarray, i: int) -> float:
+    """Of pixel `i` in flat RGB. Looking it up anew in each pass is quicker than storing it."""
+    red, green, blue = rgb[3 * i], rgb[3 * i + 1], rgb[3 * i + 2]
+    return max(_HAEMATOXYLIN[0, red] + _HAEMATOXYLIN[1, green] + _HAEMATOXYLIN[2, blue], 0.0)
+
+
+@_compiled
+def _stains(rgb: np.ndarray) -> np.ndarray:
+    return np.array([_stain(rgb, i) for i in range(len(rgb) // 3)])
+
+
+@_compiled
+def _span(rgb: np.ndarray) -> tuple[float, float]:
+    low, high = np.inf, 0.0
+    for i in range(len(rgb) // 3):
+        stain = _stain(rgb, i)
+        low, high = min(low, stain), max(high, stain)
+    return low, high
+
+
+@_compiled
+def _half_bins(rgb: np.ndarray, edges: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Twice each stain's bin as `np.histogram` has it, plus 1 if it is above the bin's centre."""
+    halves = np.empty(len(rgb) // 3, np.uint16)
+    low, scale = edges[0], _BINS / (edges[-1] - edges[0])
+    for i in range(len(halves)):
+        stain = _stain(rgb, i)
+        # Rounding can put a stain that is next to an edge on its wrong side. This guess is low.
+        place = np.uint8((stain - low) * scale * (1 - 1e-6))
+        if stain >= edges[place + 1] and place < _BINS - 1:
+            place += 1
+        halves[i] = 2 * place + (stain > centres[np.uint8(place)])
+    return halves

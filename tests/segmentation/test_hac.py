@@ -165,3 +165,11 @@ def test_real_nodes(real_data, name, mpp):
     expected = oracle(rgb2gray(blurred(frame.rgb)), hct(frame), 4, 3)
     np.testing.assert_array_equal(hac(frame, 4, 3, "grey"), expected)
     assert min(margin_dice(frame, False), margin_dice(frame, True)) > 0.98
+
+
+@pytest.mark.parametrize("smoothing", [1, 2, 3])
+def test_a_tall_contour_whose_parts_settle_at_different_times_is_scikit_images(smoothing):
+    rng = np.random.default_rng(smoothing)
+    image, seed = IMAGES["blobs"](rng, (300, 24)), SEEDS["blobs"](rng, (300, 24))
+    expected = oracle(image, seed, 25, smoothing)
+    np.testing.assert_array_equal(chan_vese(image, seed, 25, smoothing), expected)
