@@ -1,0 +1,1 @@
+"""The benchmarks. `scripts/benchmark` runs those that stand beside a peer."""

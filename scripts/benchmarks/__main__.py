@@ -1,0 +1,66 @@
+"""Time each stage beside its peers, check that their outputs agree, and print a Markdown table.
+
+The exit status is 1 if outputs disagree. A missed target is only marked.
+"""
+
+import argparse
+import os
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import table
+from benchmarks.bench import Bench
+
+# Each is a module here, with a function `rows(bench: Bench) -> Iterator[Row]`.
+STAGES = ("hac", "cohort", "hct", "normalisers", "hausdorff", "overview")
+
+
+def main() -> int:
+    given = _arguments()
+    _limit_threads(given.threads)
+    rows = []
+    with TemporaryDirectory(prefix="scanvar-benchmark-") as folder:
+        for stage in given.stages or STAGES:
+            started = time.perf_counter()
+            (own := Path(folder, stage)).mkdir(exist_ok=True)
+            bench = Bench(own, given.threads, given.cpu_time, given.images, given.slides)
+            for row in import_module(f"benchmarks.{stage}").rows(bench):
+                print(table.line(row), file=sys.stderr)
+                rows.append(row)
+            print(f"{stage} took {time.perf_counter() - started:.0f} s", file=sys.stderr)
+    print(table.page(rows, given.threads, given.cpu_time))
+    return 0 if all(row.check is None or row.check.holds for row in rows) else 1
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
+    add = parser.add_argument
+    add("stages", nargs="*", metavar="stage", help=f"of {', '.join(STAGES)}; by default all")
+    add("--threads", type=int, default=1, help="for us and the peers alike; by default 1")
+    add("--cpu-time", action="store_true", help="processor time, which other jobs disturb less")
+    files = {"nargs": "+", "type": Path, "default": [], "metavar": "FILE"}
+    add("--images", **files, help="overviews in place of the synthetic one; resized to 800×1600")
+    add("--slides", **files, help="whole slides in place of the synthetic ones, for `overview`")
+    given = parser.parse_args()
+    if unknown := [stage for stage in given.stages if stage not in STAGES]:
+        parser.error(f"there is no stage {unknown[0]}; choose from {', '.join(STAGES)}")
+    if missing := [path for path in given.images + given.slides if not path.is_file()]:
+        parser.error(f"there is no file {missing[0]}")
+    if given.threads < 1:
+        parser.error("--threads must be at least 1")
+    return given
+
+
+def _limit_threads(count: int) -> None:
+    """Before any library has started its own. Pinning binds those that ask nobody, too."""
+    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+    os.environ.update(dict.fromkeys(names, str(count)))
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-count:])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
