@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
+from scanvar_runner.analysis.nearest import nearest_um
+from scanvar_runner.colour.quantile import quantile
 from scanvar_runner.colour.regions import Regions
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_CELL_PX = 8
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -79,43 +78,19 @@ def hausdorff_um(
 ) -> tuple[float, float]:
     """The Hausdorff distance and HD95 between the boundaries of two masks, neither empty."""
     a, b = _boundary(first), _boundary(second)
-    directed = _directed(a, b, spacing_um), _directed(b, a, spacing_um)
-    return max(most for most, _ in directed), max(high for _, high in directed)
+    grid = first.shape[1], float(spacing_um[0]), float(spacing_um[1])
+    directed = nearest_um(a, b, *grid), nearest_um(b, a, *grid)
+    return (
+        float(max(distances.max() for distances in directed)),
+        float(max(quantile(distances, 0.95) for distances in directed)),
+    )
 
 
 def count_nodes(mask: np.ndarray) -> int:
     return len(Regions(mask, mask).size_px)
 
 
-def _directed(
-    start_px: np.ndarray, to_px: np.ndarray, spacing_um: tuple[float, float]
-) -> tuple[float, float]:
-    """The largest distance from a point to its nearest of `to_px`, and the 95th percentile.
-
-    One point in each small cell is measured, which bounds the rest. Only those whose bounds
-    leave either figure open are measured too.
-    """
-    start, tree = start_px * spacing_um, KDTree(to_px * spacing_um, 32, balanced_tree=False)
-    columns, rows = (start_px // _CELL_PX).T
-    cells = rows * (columns.max() + 1) + columns
-    leaders = np.empty(cells.max() + 1, np.intp)
-    leaders[cells] = own = np.arange(len(start))
-    leader = leaders[cells]
-    distances = np.empty(len(start))
-    distances[leader == own] = tree.query(start[leader == own])[0]
-    distances = distances[leader]
-    step = start - start.take(leader, axis=0)
-    slack = np.sqrt(step[:, 0] ** 2 + step[:, 1] ** 2) + _ROUNDING * distances
-    low, high = distances - slack, distances + slack
-    rank = int(0.95 * (len(start) - 1))
-    next_rank = min(rank + 1, len(start) - 1)
-    floor, ceiling = np.partition(low, rank)[rank], np.partition(high, next_rank)[next_rank]
-    is_open = (leader != own) & ((high >= floor) & (low <= ceiling) | (high >= low.max()))
-    distances[is_open] = tree.query(start[is_open])[0]
-    return float(distances.max()), float(np.percentile(distances, 95))
-
-
 def _boundary(mask: np.ndarray) -> np.ndarray:
     pixels = mask.view(np.uint8)
     inner = cv2.erode(pixels, _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=0)
-    return cv2.findNonZero(pixels - inner).reshape(-1, 2)
+    return np.flatnonzero(np.bitwise_xor(pixels, inner, out=inner).view(bool))

@@ -4,6 +4,7 @@ from scipy import ndimage
 from sklearn.metrics import f1_score, matthews_corrcoef
 
 from scanvar_runner.analysis.metrics import Extent, score
+from scanvar_runner.analysis.nearest import nearest_um
 
 
 def scored(truth, predicted, spacing=(32.0, 32.0), area_factor=1):
@@ -82,3 +83,12 @@ def test_nodes_are_found_missed_and_false():
     found = scored(truth, predicted)
     assert (found.true_nodes, found.pred_nodes) == (3, 4)
     assert (found.found_nodes, found.false_nodes) == (1, 2)
+
+
+@pytest.mark.parametrize("filled", [0.001, 0.02, 0.5])
+@pytest.mark.parametrize("spacing", [(32.0, 32.0), (3.1, 40.7)])
+def test_every_pixel_finds_its_nearest_target_however_far(filled, spacing):
+    targets = np.random.default_rng(0).random((30, 400)) < filled
+    found = nearest_um(np.arange(targets.size), np.flatnonzero(targets), 400, *spacing)
+    expected = ndimage.distance_transform_edt(~targets, sampling=spacing[::-1])
+    np.testing.assert_allclose(found, expected.ravel())
