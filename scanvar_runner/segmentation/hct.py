@@ -13,6 +13,7 @@ _LEVEL_DENSITY = np.log(np.maximum(np.arange(256) / 255, 1e-6)) / np.log(1e-6)
 _HAEMATOXYLIN = HED_FROM_RGB[:, :1] * _LEVEL_DENSITY
 _DISK = (np.hypot(*np.ogrid[-2:3, -2:3]) <= 2).astype(np.uint8)
 _BINS = 256
+_ROUNDING = 1e-6  # a stain this near to an edge or a centre is compared with it
 # With no NaN to allow for, `min` and `max` are single instructions. No sum is reordered.
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"})
 
@@ -46,9 +47,9 @@ def _above_otsu(rgb: np.ndarray) -> np.ndarray:
         return np.zeros(rgb.shape[:2], bool)
     edges = np.linspace(low, high, _BINS + 1)
     centres = (edges[:-1] + edges[1:]) / 2
-    halves = _half_bins(rgb.ravel(), edges, centres).reshape(rgb.shape[:2])
-    counts = cv2.calcHist([halves], [0], None, [_BINS], [0, 2 * _BINS]).ravel()
-    return halves > 2 * int(np.searchsorted(centres, threshold_otsu(hist=(counts, centres))))
+    halves, counts = _half_bins(rgb.ravel(), edges, centres)
+    chosen = int(np.searchsorted(centres, threshold_otsu(hist=(counts, centres))))
+    return halves.reshape(rgb.shape[:2]) > 2 * chosen
 
 
 def _fill_holes(mask: np.ndarray) -> np.ndarray:
@@ -79,15 +80,21 @@ def _span(rgb: np.ndarray) -> tuple[float, float]:
 
 
 @_compiled
-def _half_bins(rgb: np.ndarray, edges: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Twice each stain's bin as `np.histogram` has it, plus 1 if it is above the bin's centre."""
-    halves = np.empty(len(rgb) // 3, np.uint16)
-    low, scale = edges[0], _BINS / (edges[-1] - edges[0])
+def _half_bins(
+    rgb: np.ndarray, edges: np.ndarray, centres: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Twice each stain's bin, plus 1 if it is above the centre; and `np.histogram`'s counts."""
+    halves, counts = np.empty(len(rgb) // 3, np.uint16), np.zeros(_BINS, np.int64)
+    low, scale = edges[0], 2 * _BINS / (edges[-1] - edges[0])
     for i in range(len(halves)):
         stain = _stain(rgb, i)
-        # Rounding can put a stain that is next to an edge on its wrong side. This guess is low.
-        place = np.uint8((stain - low) * scale * (1 - 1e-6))
-        if stain >= edges[place + 1] and place < _BINS - 1:
-            place += 1
-        halves[i] = 2 * place + (stain > centres[np.uint8(place)])
-    return halves
+        half = np.int64((stain - low) * (scale * (1 - _ROUNDING)))
+        if half != np.int64((stain - low) * (scale * (1 + _ROUNDING))):
+            place = half // 2
+            if place < _BINS - 1 and stain >= edges[place + 1]:
+                place += 1
+            half = 2 * place + (stain > centres[place])
+        halves[i] = half
+    for each in halves:
+        counts[each >> 1] += 1
+    return halves, counts

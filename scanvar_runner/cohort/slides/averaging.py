@@ -73,38 +73,42 @@ def _add(
     the cuts are worked out.
     """
     height, width, channels = pixels.shape
-    lines, length = pixels.reshape(height, -1), width * channels
+    # Rows are flat and each loop does one thing, so that most of them vectorise.
+    lines, length, cells = pixels.reshape(height, -1), width * channels, len(widths) * channels
+    places, shares = np.empty(cells + channels, np.uint64), np.empty(cells + channels)
+    for i in range(len(places)):
+        whole = min(int(cuts_x[i // channels]), width - 1)
+        places[i], shares[i] = whole * channels + i % channels, cuts_x[i // channels] - whole
     above, done = np.zeros(length, np.int32), 0
-    integral, strip = np.zeros(length + channels), np.zeros(length + channels)
-    at_cuts, weights = np.empty(len(cuts_x)), np.empty(len(widths))
-    wholes = np.minimum(cuts_x.astype(np.int64), width - 1)
+    totals, steps = np.empty(length, np.int32), np.empty(length, np.int32)
+    integral, strip = np.zeros(length), np.zeros(length + channels)
+    at_cuts, spans = np.empty(len(places)), np.empty(cells)
+    for i in range(cells):
+        spans[i] = widths[i // channels]
+    next_strip, next_cuts = strip[channels:], at_cuts[channels:]
     for cut in range(len(cuts_y)):
         whole = min(int(cuts_y[cut]), height - 1)
         for y in range(done, whole):
             for i in range(length):
                 above[i] += lines[y, i]
-        done, share = whole, cuts_y[cut] - whole
+        done, share, line = whole, cuts_y[cut] - whole, lines[whole]
         for channel in range(channels):
             total = step = 0
             for x in range(width):
                 i = _unsigned(x * channels + channel)
-                total, step = total + above[i], step + lines[whole, i]
-                i += _unsigned(channels)
-                value = total + step * share
-                strip[i], integral[i] = value - integral[i], value
+                totals[i] = total = total + above[i]
+                steps[i] = step = step + line[i]
+        for i in range(length):
+            value = totals[i] + steps[i] * share
+            next_strip[i], integral[i] = value - integral[i], value
         if cut == 0:
             continue
-        for x in range(len(widths)):
-            weights[x] = 256 / (heights[cut - 1] * widths[x])
-        row = means[top + cut - 1, left:]
-        for channel in range(channels):
-            for x in range(len(cuts_x)):
-                i = _unsigned(wholes[x] * channels + channel)
-                rise = strip[i + _unsigned(channels)] - strip[i]
-                at_cuts[x] = strip[i] + rise * (cuts_x[x] - wholes[x])
-            for x in range(len(widths)):
-                part = (at_cuts[x + 1] - at_cuts[x]) * weights[x]
-                row[x, channel] = min(np.rint(part + row[x, channel]), 2**16 - 1)
+        for i, place in enumerate(places):
+            at_cuts[i] = strip[place] + (next_strip[place] - strip[place]) * shares[i]
+        row, tall = means[top + cut - 1].reshape(-1)[left * channels :], heights[cut - 1]
+        for i in range(cells):
+            part = (next_cuts[i] - at_cuts[i]) * (256 / (tall * spans[i]))
+            row[i] = np.int32(min(np.rint(part + row[i]), 2**16 - 1))
 
 
 @_compiled
