@@ -15,7 +15,17 @@ from benchmarks import table
 from benchmarks.bench import Bench
 
 # Each is a module here, with a function `rows(bench: Bench) -> Iterator[Row]`.
-STAGES = ("hac", "cohort", "hct", "normalisers", "hausdorff", "overview")
+STAGES = (
+    "hac",
+    "cohort",
+    "hct",
+    "normalisers",
+    "hausdorff",
+    "overview",
+    "training",
+    "commands",
+    "features",
+)
 
 
 def main() -> int:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 Work = Callable[[], Any]
+SCANVAR_RUN = "-P", "-c", "from scanvar_runner.cli.main import main; main()"
 _SLOW_S = 10  # a peer this slow gains nothing from warming, and is called once
 
 
@@ -78,11 +79,12 @@ def installed(makers: Mapping[str, Callable[[], Work]]) -> dict[str, Work]:
     return found
 
 
-def scanvar_run(*arguments: str) -> None:
+def scanvar_run(*arguments: str, fails: bool = False) -> None:
     """The real command, in a new process and without the peers' packages."""
-    program = "import sys; from scanvar_runner.cli.main import main; sys.exit(main())"
-    command = [os.environ["SCANVAR_PYTHON"], "-P", "-c", program, *arguments]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    command = [os.environ["SCANVAR_PYTHON"], *SCANVAR_RUN, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if bool(done.returncode) != fails:
+        sys.exit(f"scanvar-run {' '.join(arguments)} exited with {done.returncode}: {done.stderr}")
 
 
 def _processor_s() -> float:
