@@ -28,7 +28,7 @@ _SLIDES = {
     "5 Gpx, pyramid with rounded levels": ((102_403, 51_201), (1, 4, 16, 32)),
     "0.26 Gpx, no pyramid": ((22_784, 11_392), (1,)),
 }
-_MOST_LEVELS = 3  # `get_thumbnail` sharpens, where we average
+_MOST_LEVELS = 1.5
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -47,8 +47,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             note = f"Peak memory {memory['ours']:,.0f} MB"
             if peer in timed:
                 peer_s, note = timed[peer].seconds, f"{note} against {memory[peer]:,.0f} MB"
-                # `get_thumbnail` keeps the aspect, so a side can be a pixel short.
-                theirs = cv2.resize(timed[peer].result, size)
+                theirs = timed[peer].result if peer == "fastslide" else _averaged(path, size)
                 check = alike(ours.result, {peer.split()[0]: theirs}, _MOST_LEVELS)
             yield Row(f"Overview, {name}", ours.seconds, peer, peer_s, target, check, note)
 
@@ -66,6 +65,14 @@ def _ours(path: Path, _size: Size | None = None) -> np.ndarray:
 def _thumbnail(path: Path, size: Size) -> np.ndarray:
     with openslide.OpenSlide(path) as slide:
         return np.asarray(slide.get_thumbnail(size))
+
+
+def _averaged(path: Path, size: Size) -> np.ndarray:
+    """The pixels that `get_thumbnail` reads, without the sharpening of its Lanczos filter."""
+    with openslide.OpenSlide(path) as slide:
+        level = slide.get_best_level_for_downsample(slide.dimensions[0] / size[0])
+        rgba = np.asarray(slide.read_region((0, 0), level, slide.level_dimensions[level]))
+    return cv2.resize(rgba, size, interpolation=cv2.INTER_AREA)[..., :3]
 
 
 def _fastslide(path: Path, size: Size) -> np.ndarray:
