@@ -16,12 +16,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from benchmarks.bench import Bench, Check, Row
 from skimage.color import hed2rgb, rgb2hed
 from skimage.transform import resize
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from benchmarks.bench import Bench, Check, Row
 from scanvar_runner.colour.density import RGB_FROM_HED, from_density
 from scanvar_runner.learning.course import Course
 from scanvar_runner.learning.hardware import Hardware, cores
