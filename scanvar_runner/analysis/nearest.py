@@ -1,12 +1,13 @@
 """Exact distances from some pixels to the nearest of others."""
 
 import numpy as np
-from numba import njit
+
+from scanvar_runner.jit import compiler
 
 _FIRST_REACH_PX = 16
 _TIE = 1e-6  # squared distances this close, as a share, may differ by rounding alone
 # With no NaN to allow for, a minimum vectorises. No sum is reordered.
-_compiled = njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
+_compiled = compiler(fastmath={"nnan", "nsz"})
 
 
 @_compiled

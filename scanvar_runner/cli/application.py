@@ -17,7 +17,6 @@ from omegaconf import DictConfig
 from scanvar_runner.cli import sweeps
 from scanvar_runner.cli.arguments import as_overrides
 from scanvar_runner.cli.composing import ConfigError, config_mistake, perform
-from scanvar_runner.cli.request import build_request
 from scanvar_runner.errors import UserError
 
 
@@ -40,6 +39,8 @@ def launch() -> None:
 
 def job(config: DictConfig) -> None:
     """One Hydra job. Under a launcher this is all that runs in the worker."""
+    from scanvar_runner.cli.request import build_request  # which `--help` need not wait for
+
     settings = HydraConfig.get()
     is_shard = settings.mode == RunMode.MULTIRUN
     try:

@@ -2,20 +2,24 @@
 
 import importlib
 import re
+from typing import TYPE_CHECKING
 
 from hydra import compose, initialize_config_module
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
-from scanvar_runner.cli.request import build_request
 from scanvar_runner.errors import UserError
-from scanvar_runner.study.settings import Request
+
+if TYPE_CHECKING:
+    from scanvar_runner.study.settings import Request
 
 ConfigError = (HydraException, OmegaConfBaseException, YAMLError)
 
 
-def request_from(overrides: list[str]) -> Request:
+def request_from(overrides: list[str]) -> "Request":
+    from scanvar_runner.cli.request import build_request
+
     try:
         with initialize_config_module("scanvar_runner.conf", version_base="1.3"):
             return build_request(compose("config", overrides), overrides)
@@ -23,7 +27,7 @@ def request_from(overrides: list[str]) -> Request:
         raise UserError(config_mistake(error)) from None
 
 
-def perform(request: Request) -> None:
+def perform(request: "Request") -> None:
     importlib.import_module(f"scanvar_runner.actions.{request.action}").perform(request)
 
 

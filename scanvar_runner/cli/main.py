@@ -1,5 +1,6 @@
 """The `scanvar-run` entry point. It imports next to nothing, so Ctrl-C is clean from the start."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -22,6 +23,8 @@ def main() -> None:
     except Stopped as stop:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         sys.exit(128 + stop.args[0])
+    finally:
+        atexit.register(gc.freeze)  # or Python ends by sweeping them once more
 
 
 def _stop(number: int, _: FrameType | None) -> NoReturn:

@@ -7,7 +7,8 @@ floating-point one is several times slower than this.
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from scanvar_runner.jit import compiler
 
 _XYZ_FROM_RGB = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
@@ -30,7 +31,7 @@ _LEVEL_OF_LIGHT = np.searchsorted(
 # Constants are float32 throughout, or numba would widen to float64 and halve its vector lanes.
 float32: Any = np.float32
 _KNEE, _SLOPE, _OFFSET = float32(6 / 29), float32(841 / 108), float32(4 / 29)
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
+_compiled = compiler(error_model="numpy")
 
 
 @_compiled

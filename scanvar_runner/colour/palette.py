@@ -1,11 +1,12 @@
 """Pixels as a list of colours and a place in it, so that a colour is mapped about once."""
 
 import numpy as np
-from numba import njit
+
+from scanvar_runner.jit import compiler
 
 _SLOT_BITS = 16
 _SCATTER = 2654435761  # Knuth's multiplier for hashing 32 bits
-_compiled = njit(cache=True, nogil=True)
+_compiled = compiler()
 
 
 @_compiled

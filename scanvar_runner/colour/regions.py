@@ -10,7 +10,7 @@ class Regions:
     def __init__(self, mask: np.ndarray, marked: np.ndarray) -> None:
         """Both are bool, and `marked` lies within `mask`."""
         count, labels = cv2.connectedComponents(mask.view(np.uint8))
-        kinds = (mask.view(np.uint8) + marked.view(np.uint8)).ravel()
+        kinds = np.add(mask, marked, dtype=np.uint8).ravel()
         is_start = np.empty(mask.size, bool)
         np.not_equal(kinds[1:], kinds[:-1], out=is_start[1:])
         is_start[:: mask.shape[1]] = True

@@ -4,18 +4,18 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numba import njit
 
 from scanvar_runner.colour.density import WHITE, to_density
 from scanvar_runner.colour.quantile import quantile
 from scanvar_runner.colour.regions import Regions
+from scanvar_runner.jit import compiler
 
 NOISE_DENSITY = 0.05
 SPECK_PX = 32
 _FAT_PX = 7
 
 float32: Any = np.float32  # as densities are; numba would widen a plain number to float64
-_compiled = njit(cache=True, nogil=True)
+_compiled = compiler()
 
 
 def glass_colour(rgb: np.ndarray, scanned: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Which device a job uses, and in what precision it trains."""
 
+import gc
 import os
 import re
 import shutil
@@ -68,6 +69,14 @@ def gpu_count() -> int:
     import torch
 
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def free_memory() -> None:
+    """Lightning leaves a finished module in a reference cycle, with its data and optimiser."""
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def cores() -> int:

@@ -103,7 +103,11 @@ class Learner(pl.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         self.generator.manual_seed(self.job.seed + 1 + self.epoch)
-        torch.manual_seed(self.job.seed - 1 - self.epoch)  # for networks with dropout
+        # For networks with dropout. `torch.manual_seed` would record a stack trace each time.
+        shared = torch.default_generator
+        if self.home.type == "cuda":
+            shared = torch.cuda.default_generators[self.home.index]
+        shared.manual_seed(self.job.seed - 1 - self.epoch)
         order = torch.randperm(len(self.images), generator=self.generator, device=self.home)
         # Even batches: a last one of a single image would upset batch norm.
         self.batches = order.tensor_split(self.steps)

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-_compiled = njit(cache=True, nogil=True)
+from scanvar_runner.jit import compiler
+
+_compiled = compiler()
 _Word = Any  # np.uint64, which numba turns to float if it meets a signed integer
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 _NO_DIVISION_BY_ZERO = 1e-8  # scikit-image's

@@ -2,11 +2,11 @@
 
 import cv2
 import numpy as np
-from numba import njit
 from skimage.filters import threshold_otsu
 
 from scanvar_runner.cohort.frame import Frame
 from scanvar_runner.colour.density import HED_FROM_RGB
+from scanvar_runner.jit import compiler
 
 # What each level of each channel adds to haematoxylin, in the units of scikit-image's `rgb2hed`.
 _LEVEL_DENSITY = np.log(np.maximum(np.arange(256) / 255, 1e-6)) / np.log(1e-6)
@@ -15,7 +15,7 @@ _DISK = (np.hypot(*np.ogrid[-2:3, -2:3]) <= 2).astype(np.uint8)
 _BINS = 256
 _ROUNDING = 1e-6  # a stain this near to an edge or a centre is compared with it
 # With no NaN to allow for, `min` and `max` are single instructions. No sum is reordered.
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"})
+_compiled = compiler(error_model="numpy", fastmath={"nnan", "nsz"})
 
 
 def hct(frame: Frame) -> np.ndarray:
@@ -58,7 +58,7 @@ def _fill_holes(mask: np.ndarray) -> np.ndarray:
     return (outside[1:-1, 1:-1] != 2).view(np.uint8)
 
 
-@njit(inline="always")
+@compiler(inline="always")
 def _stain(rgb: np.ndarray, i: int) -> float:
     """Of pixel `i` in flat RGB. Looking it up anew in each pass is quicker than storing it."""
     red, green, blue = rgb[3 * i], rgb[3 * i + 1], rgb[3 * i + 2]

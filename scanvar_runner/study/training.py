@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
-from scanvar_runner.learning.hardware import Hardware, cores
+from scanvar_runner.learning.hardware import Hardware, cores, free_memory
 from scanvar_runner.learning.settings import Design, Epochs
 from scanvar_runner.options import UNKEYED
 from scanvar_runner.study.task import Place, Result, Task, Workspace
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from torch import nn
 
     from scanvar_runner.learning.course import Course, Trained
+
+_WORTH_COLLECTING = 10  # in effort; lesser trainings hold a few MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,8 @@ class Training(Task):
     def run(self, work: Workspace) -> Result:
         self.take_cores(work.hardware)
         trained = self.fit(work)
+        if self.effort > _WORTH_COLLECTING or self.runs_alone(work.hardware):
+            free_memory()
         facts = {
             "curves": trained.curves,
             "best_epoch": trained.best_epoch,

@@ -35,7 +35,7 @@ def test_swapped_slides_and_a_misspelt_scanner_are_noticed(scanvar, demo, tmp_pa
             return None
         if row["scanner"] == "C":
             return row | {
-                "scanner": "Hamamatsu S 360" if "05" in row["slide"] else "Hamamatsu S360"
+                "scanner": "Hammamatsu S360" if "05" in row["slide"] else "Hamamatsu S360"
             }
         swapped = {"synthetic-01": "synthetic-02", "synthetic-02": "synthetic-01"}
         return row | {"slide": swapped.get(row["slide"], row["slide"])}

@@ -6,15 +6,15 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numba import njit
 
 from scanvar_runner.cohort.slides.raster import Box, Level, Raster, is_opaque
 from scanvar_runner.errors import UserError
+from scanvar_runner.jit import compiler
 
 BLACK = 16  # the brightest channel that still counts as black; JPEG leaves a little noise
 _PIECE_PX = 2**18  # bounds the temporary arrays, and keeps sums within 32 bits
 _unsigned: Any = np.uint64  # spares an index numba's test for counting from the end
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
+_compiled = compiler(error_model="numpy")
 
 
 def average(
