@@ -29,7 +29,9 @@ class _Kind(IntEnum):
 @dataclass(frozen=True, eq=False)
 class _Tile:
     ticket: float  # the lowest are drawn
-    picture: Picture
+    rgb: np.ndarray
+    scanned: np.ndarray
+    glass: np.ndarray
 
 
 def build_mosaic(
@@ -43,7 +45,8 @@ def build_mosaic(
     pools: dict[_Kind, list[_Tile]] = {kind: [] for kind in _Kind}
     glasses = []
     for index, (picture, nodes) in enumerate(samples):
-        drawn = _draw(picture, nodes, settings, np.random.default_rng([seed, index]))
+        highest = [p[-1].ticket if len(p) == settings.tiles else math.inf for p in pools.values()]
+        drawn = _draw(picture, nodes, settings, highest, np.random.default_rng([seed, index]))
         for kind, tiles in drawn.items():
             pools[kind] = _lowest(pools[kind] + tiles, settings.tiles)
         if drawn:
@@ -62,9 +65,13 @@ def build_mosaic(
 
 
 def _draw(
-    picture: Picture, nodes: np.ndarray | None, settings: MosaicSettings, rng: np.random.Generator
+    picture: Picture,
+    nodes: np.ndarray | None,
+    settings: MosaicSettings,
+    highest: Sequence[float],
+    rng: np.random.Generator,
 ) -> dict[_Kind, list[_Tile]]:
-    """One slide's best tickets of each kind; nothing from a blank slide."""
+    """One slide's tickets of each kind, up to the `highest` that can win. A blank has none."""
     tissue = tissue_mask(picture.rgb, picture.scanned, picture.glass)
     if not tissue.any():
         return {}
@@ -95,10 +102,9 @@ def _draw(
     for kind in _Kind:
         places = rng.permutation(np.flatnonzero((kinds == kind) & (scanned_px > 0)))
         tickets = (np.arange(len(places)) + rng.random()) * tissue_tiles / max(len(places), 1)
-        drawn[kind] = [
-            _Tile(ticket, Picture(rgb[place].copy(), scanned[place].copy(), picture.glass))
-            for ticket, place in zip(tickets.tolist(), places[: settings.tiles], strict=False)
-        ]
+        places = places[tickets <= highest[kind]][: settings.tiles]
+        tiles = zip(tickets.tolist(), rgb[places], scanned[places], strict=False)
+        drawn[kind] = [_Tile(*tile, picture.glass) for tile in tiles]
     return drawn
 
 
@@ -113,15 +119,20 @@ def _repeated(tiles: list[_Tile], count: int) -> list[_Tile]:
 def _assemble(front: list[_Tile], back: list[_Tile], glass: np.ndarray, side: int) -> Picture:
     columns = max(math.ceil(math.sqrt(2 * len(front))), 1)
     half_rows = max(math.ceil(len(front) / columns), 1)
-    rgb = np.empty((2 * half_rows * side, columns * side, 3), np.uint8)
-    scanned = np.zeros(rgb.shape[:2], bool)
-    for first, tiles in ((0, front), (half_rows * columns, back)):
-        for place, tile in enumerate(tiles, first):
-            top, left = (side * index for index in divmod(place, columns))
-            window = np.s_[top : top + side, left : left + side]
+    rgb = np.zeros((2, half_rows * columns, side, side, 3), np.uint8)
+    scanned = np.zeros(rgb.shape[:-1], bool)
+    for half, tiles in enumerate((front, back)):
+        if tiles:
             # Slides differ in their glass; this keeps each tile's density against the mosaic's.
-            balanced = tile.picture.rgb * (glass / tile.picture.glass)
-            rgb[window] = np.minimum(balanced + 0.5, 255)
-            scanned[window] = tile.picture.scanned
+            gains = glass / np.array([tile.glass for tile in tiles])
+            balanced = np.array([tile.rgb for tile in tiles]) * gains[:, None, None]
+            rgb[half, : len(tiles)] = np.minimum(balanced + 0.5, 255)
+            scanned[half, : len(tiles)] = [tile.scanned for tile in tiles]
+
+    def laid_out(tiles: np.ndarray) -> np.ndarray:
+        grid = tiles.reshape(-1, columns, *tiles.shape[2:]).swapaxes(1, 2)
+        return grid.reshape(-1, columns * side, *tiles.shape[4:])
+
+    rgb, scanned = laid_out(rgb), laid_out(scanned)
     rgb[~scanned] = glass
     return Picture(rgb, scanned, glass)

@@ -1,6 +1,5 @@
 """A cohort as it was read, for the eye to check: slides with their outlines, or crops."""
 
-import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -77,9 +76,8 @@ def write_crop_sheet(data: CropTasks, runner: Runner) -> list[Path]:
 
 
 def _save(page: Image.Image, path: Path) -> None:
-    content = io.BytesIO()
-    page.save(content, "png", compress_level=1)
-    write_whole(path, content.getvalue())
+    bgr = cv2.cvtColor(np.asarray(page), cv2.COLOR_RGB2BGR)
+    write_whole(path, cv2.imencode(".png", bgr)[1].data)
 
 
 def _head(draw: ImageDraw.ImageDraw, data: Data, key: str) -> ImageFont.FreeTypeFont:

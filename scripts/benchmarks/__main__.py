@@ -12,9 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import table
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Row
+from scanvar_runner.learning.hardware import cores
 
-# Each is a module here, with a function `rows(bench: Bench) -> Iterator[Row]`.
+# Each is a module here, with a function `rows(bench: Bench) -> Iterator[Row | Growth]`.
 STAGES = (
     "hac",
     "cohort",
@@ -36,21 +37,20 @@ def main() -> int:
         for stage in given.stages or STAGES:
             started = time.perf_counter()
             (own := Path(folder, stage)).mkdir(exist_ok=True)
-            bench = Bench(own, given.threads, given.cpu_time, given.images, given.slides)
+            bench = Bench(own, given.threads, given.images, given.slides)
             for row in import_module(f"benchmarks.{stage}").rows(bench):
                 print(table.line(row), file=sys.stderr)
                 rows.append(row)
             print(f"{stage} took {time.perf_counter() - started:.0f} s", file=sys.stderr)
-    print(table.page(rows, given.threads, given.cpu_time))
-    return 0 if all(row.check is None or row.check.holds for row in rows) else 1
+    print(table.page(rows, given.threads))
+    return int(any(isinstance(row, Row) and row.check and not row.check.holds for row in rows))
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
     add = parser.add_argument
     add("stages", nargs="*", metavar="stage", help=f"of {', '.join(STAGES)}; by default all")
-    add("--threads", type=int, default=1, help="for us and the peers alike; by default 1")
-    add("--cpu-time", action="store_true", help="processor time, which other jobs disturb less")
+    add("--threads", type=int, default=cores(), help="for us and the peers alike; by default all")
     files = {"nargs": "+", "type": Path, "default": [], "metavar": "FILE"}
     add("--images", **files, help="overviews in place of the synthetic one; resized to 800×1600")
     add("--slides", **files, help="whole slides in place of the synthetic ones, for `overview`")

@@ -1,6 +1,8 @@
 """What a stage is given, and what it gives back."""
 
+import json
 import os
+import re
 import resource
 import statistics
 import subprocess
@@ -12,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 Work = Callable[[], Any]
-SCANVAR_RUN = "-P", "-c", "from scanvar_runner.cli.main import main; main()"
+_SCANVAR_RUN = "-P", "-c", "from scanvar_runner.cli.main import main; main()"
 _SLOW_S = 10  # a peer this slow gains nothing from warming, and is called once
 
 
@@ -35,6 +37,17 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Growth:
+    """One feature on a small input and on one ten times larger."""
+
+    inputs: str
+    what: str
+    command_s: Sequence[float]
+    api_s: Sequence[float]
+    peak_mb: Sequence[float]
+
+
+@dataclass(frozen=True)
 class Timed:
     result: Any
     seconds: float
@@ -44,15 +57,13 @@ class Timed:
 class Bench:
     folder: Path  # the stage's own, removed afterwards
     threads: int
-    is_cpu_time: bool
     images: Sequence[Path]
     slides: Sequence[Path]
 
     def once(self, work: Work) -> Timed:
-        clock = _processor_s if self.is_cpu_time else time.perf_counter
-        started = clock()
+        started = time.perf_counter()
         result = work()
-        return Timed(result, clock() - started)
+        return Timed(result, time.perf_counter() - started)
 
     def race(self, runners: Mapping[str, Work], rounds: int = 9) -> dict[str, Timed]:
         """Median times in turns, after a call to warm up. Our own names start with "ours"."""
@@ -79,14 +90,25 @@ def installed(makers: Mapping[str, Callable[[], Work]]) -> dict[str, Work]:
     return found
 
 
-def scanvar_run(*arguments: str, fails: bool = False) -> None:
+def scanvar_run(*arguments: str, error: str = "") -> None:
     """The real command, in a new process and without the peers' packages."""
-    command = [os.environ["SCANVAR_PYTHON"], *SCANVAR_RUN, *arguments]
+    command = [os.environ["SCANVAR_PYTHON"], *_SCANVAR_RUN, *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
-    if bool(done.returncode) != fails:
+    if bool(done.returncode) != bool(error) or error not in done.stderr:
         sys.exit(f"scanvar-run {' '.join(arguments)} exited with {done.returncode}: {done.stderr}")
 
 
-def _processor_s() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+def measured(kind: str, *arguments: str) -> Any:
+    """What `inside.py` finds in a new process."""
+    command = [os.environ["SCANVAR_PYTHON"], "-P", "-m", "benchmarks.inside", kind, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(arguments)} exited with {done.returncode}: {done.stderr}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def peak_mb() -> float:
+    # On Linux `ru_maxrss` starts at the parent's.
+    if (status := Path("/proc/self/status")).exists():
+        return int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

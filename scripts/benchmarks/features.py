@@ -1,12 +1,11 @@
-"""Every feature on a small synthetic cohort and on one ten times larger, by command and by API.
+"""Every feature on a small synthetic input and on one ten times larger, by command and by API.
 
 The images are noisy, and unlike those that any stage was tuned on. Trainings are a few epochs of a
-tiny network, so that what surrounds them shows.
+tiny network, so that what surrounds them shows. The features share one folder in the order given,
+so `check` reads the scans for all, and `single` trains the baseline for `finetune` and `adabn`.
 """
 
 import json
-import os
-import subprocess
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -14,8 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.bench import SCANVAR_RUN, Bench, Row
-from benchmarks.table import duration
+from benchmarks.bench import Bench, Growth, measured
 from scanvar_runner.cohort.annotations.writing import asap_xml
 
 _TINY = "budget=quick budget.width=4 budget.input_px=64 budget.epochs=4 budget.finetune_epochs=1"
@@ -38,62 +36,34 @@ _FOR_CROPS = {
     "mitosis": "probe=greyscale repeats=1 budget.epochs=2",
     "mitosis report": _FOR_SCANS["report, with MLflow"],
 }
-_IN_ONE_PROCESS = """
-import json, sys, time
-from scanvar_runner import api
-seconds = []
-for arguments in json.loads(sys.argv[1]):
-    started = time.perf_counter()
-    api.run(*arguments)
-    seconds.append(time.perf_counter() - started)
-print(json.dumps(seconds))
-"""
 
 
-def rows(bench: Bench) -> Iterator[Row]:
-    many = [_cohort(bench.folder / f"{n}", n, 10, 256) for n in (40, 400)]
-    yield from _grown(bench, "4,000 scans on ten scanners", _FOR_SCANS, many)
+def rows(bench: Bench) -> Iterator[Growth]:
+    """The first cohort of each three only warms the API's process."""
+    warm = _cohort(bench.folder / "warm", 10, 2, 256)
+    many = [_cohort(bench.folder / f"{n} slides", n, 10, 256) for n in (40, 400)]
+    yield from _grown(bench, "400 and 4,000 scans of 256 px, ten scanners", _FOR_SCANS, warm, *many)
     wide = [_cohort(bench.folder / f"{side} px", 10, 2, side) for side in (950, 3000)]
-    yield from _grown(
-        bench, "20 scans of 3,000 px", _FOR_SCANS | {"profile": "action=profile"}, wide
-    )
-    crops = [["task=mitosis", f"demo.slides={n}"] for n in (100, 1000)]
-    yield from _grown(bench, "18,000 crops", _FOR_CROPS, crops)
+    profile = {"profile": "action=profile"}  # on ten scanners it would register 18,000 pairs
+    yield from _grown(bench, "20 scans of 950 and 3,000 px", _FOR_SCANS | profile, warm, *wide)
+    crops = [["task=mitosis", f"demo.slides={n}"] for n in (40, 100, 1000)]
+    yield from _grown(bench, "The mitosis demo of 100 and 1,000 images", _FOR_CROPS, *crops)
 
 
 def _grown(
-    bench: Bench, size: str, features: Mapping[str, str], cohorts: list[list[str]]
-) -> Iterator[Row]:
-    def commands(cohort: list[str], out: str) -> list[list[str]]:
+    bench: Bench, inputs: str, features: Mapping[str, str], *cohorts: list[str]
+) -> Iterator[Growth]:
+    def commands(interface: str, size: int) -> list[list[str]]:
         quiet = "report=false", "mlflow.enabled=false", "mlflow.uri=null"
-        common = [*cohort, f"out={bench.folder / size / out}", *quiet]
+        common = [*cohorts[size], f"out={bench.folder / inputs / f'{interface} {size}'}", *quiet]
         return [common + own.split() for own in features.values()]
 
-    small, large = (
-        [bench.once(partial(_peak_mb, command)) for command in commands(cohort, f"command {n}")]
-        for n, cohort in enumerate(cohorts)
-    )
-    by_api = [_api_s(commands(cohort, f"api {n}")) for n, cohort in enumerate(cohorts)]
-    for name, few, all_, few_s, all_s in zip(features, small, large, *by_api, strict=True):
-        note = (
-            f"{all_.result:,} MB; API {duration(all_s)}. A tenth of it: {duration(few.seconds)}, "
-            f"{few.result:,} MB; API {duration(few_s)}"
-        )
-        yield Row(f"{name}, {size}", all_.seconds, note=note, limit_s=round(10 * few.seconds))
-
-
-def _peak_mb(arguments: list[str]) -> int:
-    command = [os.environ["SCANVAR_PYTHON"], *SCANVAR_RUN, *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    return usage.ru_maxrss // 1024
-
-
-def _api_s(commands: list[list[str]]) -> list[float]:
-    command = [os.environ["SCANVAR_PYTHON"], "-P", "-c", _IN_ONE_PROCESS, json.dumps(commands)]
-    return json.loads(subprocess.check_output(command).splitlines()[-1])
+    calls = [json.dumps(command) for size in range(3) for command in commands("api", size)]
+    api_s = np.reshape(measured("calls", *calls), (3, -1))[1:].T
+    sized = zip(commands("command", 1), commands("command", 2), strict=True)
+    for name, both, seconds in zip(features, sized, api_s, strict=True):
+        runs = [bench.once(partial(measured, "memory", *command)) for command in both]
+        yield Growth(inputs, name, [r.seconds for r in runs], seconds, [r.result for r in runs])
 
 
 def _cohort(folder: Path, slides: int, scanners: int, side: int) -> list[str]:

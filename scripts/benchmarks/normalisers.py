@@ -11,7 +11,8 @@ import numpy as np
 from benchmarks.bench import Bench, Row, Work, installed
 from benchmarks.checks import alike
 from benchmarks.pictures import overviews, synthetic_scan, whole_frame
-from scanvar_runner.colour.normalisers import Macenko, Reinhard, Vahadane
+from scanvar_runner.cohort.frame import Frame
+from scanvar_runner.colour.normalisers import Macenko, MosaicNormaliser, Reinhard, Vahadane
 
 _MOST_LEVELS = 2
 
@@ -43,7 +44,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             for pixels in ("tissue", "all"):
                 ours = normaliser(pixels=pixels)
                 reference = ours.reference(whole_frame(source))
-                runners[f"ours {pixels}"] = partial(ours.apply, whole_frame(rgb), reference)
+                runners[f"ours {pixels}"] = partial(_ours, ours, rgb, reference)
             timed = bench.race(runners | peers, rounds=7)
             default, plain = (timed[runner] for runner in runners)
             if default.result is None or plain.result is None:
@@ -57,6 +58,11 @@ def rows(bench: Bench) -> Iterator[Row]:
             check = alike(plain.result.rgb, outputs, _MOST_LEVELS) if outputs else None
             yield Row(f"{method}, {name}", default.seconds, *peer, target, note=note)
             yield Row(f"{method}, {name}, `pixels=all`", plain.seconds, *peer, target, check, note)
+
+
+def _ours(normaliser: MosaicNormaliser, rgb: np.ndarray, reference: dict) -> Frame | None:
+    """From bare pixels, as the peers start: finding the glass counts."""
+    return normaliser.apply(whole_frame(rgb), reference)
 
 
 def _torchstain(backend: str, method: str, source: np.ndarray, rgb: np.ndarray) -> Work:

@@ -1,7 +1,5 @@
 """Opening a whole slide and reducing it to an overview, beside OpenSlide and fastslide."""
 
-import re
-import resource
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -12,7 +10,7 @@ import cv2
 import numpy as np
 import openslide
 
-from benchmarks.bench import Bench, Row, Work, installed
+from benchmarks.bench import Bench, Row, Work, installed, peak_mb
 from benchmarks.checks import alike
 from benchmarks.slide_files import write_svs
 from scanvar_runner.cohort.scan import ScannerSettings
@@ -48,7 +46,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             if peer in timed:
                 peer_s, note = timed[peer].seconds, f"{note} against {memory[peer]:,.0f} MB"
                 theirs = timed[peer].result if peer == "fastslide" else _averaged(path, size)
-                check = alike(ours.result, {peer.split()[0]: theirs}, _MOST_LEVELS)
+                check = alike(ours.result, {"its pixels, averaged": theirs}, _MOST_LEVELS)
             yield Row(f"Overview, {name}", ours.seconds, peer, peer_s, target, check, note)
 
 
@@ -97,13 +95,6 @@ def _in_new_process(*arguments: object) -> float:
 
 def _growth_mb(read: Reader, small: Path, path: Path, size: Size) -> float:
     """Peak memory beyond that of reading a small slide, which loads all the code."""
-    work, before = _warmed(read, small, path, size), _peak_mb()
+    work, before = _warmed(read, small, path, size), peak_mb()
     work()
-    return _peak_mb() - before
-
-
-def _peak_mb() -> float:
-    # On Linux `ru_maxrss` starts at the parent's.
-    if (status := Path("/proc/self/status")).exists():
-        return int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]) / 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return peak_mb() - before

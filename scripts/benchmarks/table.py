@@ -4,24 +4,41 @@ import os
 import platform
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
-from benchmarks.bench import Row
+from benchmarks.bench import Growth, Row
 
 _HEADINGS = ("What", "Ours", "Peer", "Its time", "Faster by", "Target", "Outputs", "Note")
+_GROWTH_HEADINGS = ("Command, s", "API, s", "API grows", "Peak MB")
 
 
-def page(rows: Sequence[Row], threads: int, is_cpu_time: bool) -> str:
-    conditions = (
+def page(rows: Sequence[Row | Growth], threads: int) -> str:
+    lines = [
         f"{_processor()}, {os.cpu_count()} cores; {platform.system()}, "
-        f"Python {platform.python_version()}. {'Processor' if is_cpu_time else 'Elapsed'} time, "
+        f"Python {platform.python_version()}. Elapsed time, "
         f"with {threads} thread{'s' * (threads > 1)} for us and for the peers."
-    )
-    head = [_cells(_HEADINGS), "|---" * len(_HEADINGS) + "|"]
-    return "\n".join([conditions, "", *head, *map(line, rows)])
+    ]
+    for headings, own in groupby(rows, _headings):
+        lines += ["", _cells(headings), "|---" * len(headings) + "|", *map(line, own)]
+    return "\n".join(lines)
 
 
-def line(row: Row) -> str:
+def line(row: Row | Growth) -> str:
+    return _growth(row) if isinstance(row, Growth) else _race(row)
+
+
+def _headings(row: Row | Growth) -> tuple[str, ...]:
+    return (row.inputs, *_GROWTH_HEADINGS) if isinstance(row, Growth) else _HEADINGS
+
+
+def _growth(row: Growth) -> str:
+    times = ("{:.1f}, {:.1f}".format(*seconds) for seconds in (row.command_s, row.api_s))
+    factor = f"{row.api_s[1] / row.api_s[0]:.1f}×"
+    return _cells((row.what, *times, factor, "{:.0f}, {:.0f}".format(*row.peak_mb)))
+
+
+def _race(row: Row) -> str:
     peer_time, faster, target = "not measured" if row.peer else "", "", ""
     if row.target:
         target = f"{row.target:,g}×"
