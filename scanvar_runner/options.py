@@ -1,5 +1,7 @@
 """Frozen, checked settings: what a config group becomes once it has left the command line."""
 
+import importlib
+from collections.abc import Iterable
 from dataclasses import field
 from typing import Annotated, ClassVar, TypeVar, cast, dataclass_transform
 
@@ -48,3 +50,13 @@ class Choice:
 
     def __init_subclass__(cls) -> None:
         Choice.kinds[cls.__name__] = cls
+
+
+def load_modules(names: Iterable[str], parts: Iterable[object]) -> None:
+    """Those named, and those of the choices among `parts`.
+
+    Call it before threads start: several that import one large library can break it.
+    """
+    chosen = (name for part in parts if isinstance(part, Choice) for name in part.imports)
+    for name in (*names, *chosen):
+        importlib.import_module(f"scanvar_runner.{name}")

@@ -1,7 +1,7 @@
 """`action=predict`: apply a finished experiment to slides that it has not seen."""
 
 import itertools
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +9,11 @@ from scanvar_runner.actions import steps
 from scanvar_runner.actions.session import load_scans
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.annotations.tracing import regions
+from scanvar_runner.cohort.frame import cut_frame
 from scanvar_runner.cohort.problems import refuse_on_errors
 from scanvar_runner.cohort.scan import ScannerSettings
 from scanvar_runner.files import unique, whole_folder
+from scanvar_runner.learning.hardware import cores
 from scanvar_runner.publish.columns import COLUMNS
 from scanvar_runner.publish.console import say
 from scanvar_runner.publish.names import safe_name
@@ -25,8 +27,8 @@ from scanvar_runner.study.ensemble import Ensemble
 from scanvar_runner.study.finished import Finished, find_finished
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import inspect
-from scanvar_runner.study.runner import Runner
-from scanvar_runner.study.scan_tasks import CohortTasks, plan_reading
+from scanvar_runner.study.runner import MOST_THREADS, Runner
+from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks, plan_reading
 from scanvar_runner.study.settings import Inputs, Request
 
 
@@ -53,7 +55,7 @@ def perform(request: Request) -> None:
     home = folder.root / "predictions" / steps.model_name(finished) / safe_name(cohort.name)
     draft = unique(folder.scratch / "predictions")
     with whole_folder(draft, draft) as files:
-        rows = list(_predict(finished, ensemble, data, inputs, runner, files))
+        rows = _predict(finished, ensemble, data, inputs, runner, files)
         nodes = [row | node for row in rows for node in row["each_node"]]
         for name, own in ("predictions", rows), ("nodes", nodes):
             (files / f"{name}.csv").write_bytes(Table(name, COLUMNS[name], own).csv().encode())
@@ -67,15 +69,17 @@ def _predict(
     inputs: Inputs,
     runner: Runner,
     files: Path,
-) -> Iterator[Row]:
+) -> list[Row]:
     record = finished.record
     labels = record_labels(record) | {"source": finished.source, "partner": finished.partner}
     labels |= {"cohort": data.cohort.name, "data": data_label(data.cohort.synthetic)}
     labels |= {"training_data": data_label(record.synthetic), "folds": len(finished.members)}
     by = record.name + (" (synthetic)" if record.synthetic or data.cohort.synthetic else "")
-    for tasks in data.scans:
+
+    def predict(tasks: ScanTasks) -> Row:
         scan, overview = tasks.scan, tasks.overview.overview(runner)
-        frame = tasks.overview.frame(runner, finished.experiment.margin_px)
+        tissue = runner.facts(tasks.overview)["tissue_box"]
+        frame = cut_frame(overview, tissue, finished.experiment.margin_px)
         mask, unnormalised = ensemble.segment(frame, scan.scanner)
         nodes = regions(mask, overview.geometry)
         stem = f"{safe_name(scan.scanner)}/{safe_name(scan.slide)}"
@@ -83,7 +87,7 @@ def _predict(
         scanner = inputs.scanner.get(scan.scanner, ScannerSettings())
         for ending, content in prediction_files(overview, mask, nodes, scanner, by):
             (files / f"{stem}{ending}").write_bytes(content)
-        yield labels | {
+        return labels | {
             "slide": scan.slide,
             "scanner": scan.scanner,
             "nodes": len(nodes),
@@ -94,6 +98,9 @@ def _predict(
                 {"node": n, "area_mm2": node.area_mm2} for n, node in enumerate(nodes, 1)
             ],
         }
+
+    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
+        return list(pool.map(predict, data.scans))
 
 
 def _describe(finished: Finished, models: int, data: CohortTasks, folder: StudyFolder) -> None:

@@ -50,17 +50,26 @@ def tissue_box(overview: Overview) -> Box | None:
     return (x, y, width, height) if width else None
 
 
-def cut_frame(overview: Overview, tissue: Box | None, margin_px: int | None) -> Frame:
+def frame_box(overview: Overview, tissue: Box | None, margin_px: int | None) -> Box:
     """The tissue's box plus a margin, or with no margin given all that was scanned."""
-    size = overview.geometry.overview_px
-    box = cv2.boundingRect(overview.scanned.view(np.uint8))
-    if tissue is not None and margin_px is not None:
-        x, y, width, height = tissue
-        box = (x - margin_px, y - margin_px, width + 2 * margin_px, height + 2 * margin_px)
+    if tissue is None or margin_px is None:
+        return cv2.boundingRect(overview.scanned.view(np.uint8))
+    x, y, width, height = tissue
+    return x - margin_px, y - margin_px, width + 2 * margin_px, height + 2 * margin_px
+
+
+def share_within(mask: np.ndarray, box: Box) -> float:
+    """Of a mask's area; 1 if it has none."""
+    area_px = np.count_nonzero(mask)
+    return np.count_nonzero(_window(mask, box, False)) / area_px if area_px else 1.0
+
+
+def cut_frame(overview: Overview, tissue: Box | None, margin_px: int | None) -> Frame:
+    size, box = overview.geometry.overview_px, frame_box(overview, tissue, margin_px)
     scanned = _window(overview.scanned, box, False)
     rgb = _window(overview.rgb, box, 0)
     glass = glass_colour(rgb, scanned)
-    rgb[~scanned] = glass
+    rgb.reshape(-1, 3)[np.flatnonzero(~scanned)] = glass
     return Frame(rgb, scanned, glass, box, size, is_blank=tissue is None)
 
 

@@ -1,4 +1,4 @@
-"""The 8-connected regions of a mask."""
+"""The 8-connected regions of a mask, and its holes."""
 
 import cv2
 import numpy as np
@@ -24,3 +24,10 @@ class Regions:
         """The mask of the regions for which `chosen` is true."""
         is_kept = np.concatenate([[False], chosen])[self._labels]
         return np.repeat(is_kept, self._lengths).reshape(self._shape)
+
+
+def filled(mask: np.ndarray) -> np.ndarray:
+    """The bool mask with all that it encloses."""
+    outside = np.pad(mask.view(np.uint8), 1)
+    cv2.floodFill(outside, None, (0, 0), 2)
+    return outside[1:-1, 1:-1] != 2

@@ -13,6 +13,7 @@ from scanvar_runner.jit import compiler
 NOISE_DENSITY = 0.05
 SPECK_PX = 32
 _FAT_PX = 7
+_TALLIES = 4  # neighbours are alike, and would wait for each other to add to one count
 
 float32: Any = np.float32  # as densities are; numba would widen a plain number to float64
 _compiled = compiler()
@@ -77,20 +78,20 @@ def _level_at(counts: np.ndarray, share: float) -> float:
 
 @_compiled
 def _count_grey(grey: np.ndarray, where: np.ndarray) -> np.ndarray:
-    counts = np.zeros(256, np.int64)
+    counts = np.zeros((_TALLIES, 256), np.int32)
     for i in range(len(where)):
-        counts[grey[i]] += where[i]
-    return counts
+        counts[i % _TALLIES, grey[i]] += where[i]
+    return counts.sum(axis=0)
 
 
 @_compiled
 def _count_colours(rgb: np.ndarray, where: np.ndarray) -> np.ndarray:
-    counts = np.zeros((3, 256), np.int64)
+    counts = np.zeros((_TALLIES, 3, 256), np.int32)
     for i in range(len(where)):
         if where[i]:
             for channel in range(3):
-                counts[channel, rgb[3 * i + channel]] += 1
-    return counts
+                counts[i % _TALLIES, channel, rgb[3 * i + channel]] += 1
+    return counts.sum(axis=0)
 
 
 @_compiled

@@ -13,6 +13,8 @@ from scanvar_runner.errors import UserError
 if TYPE_CHECKING:
     import torch
 
+    from scanvar_runner.learning.settings import Design
+
 _WORTH_COMPILING = 2000  # steps
 
 
@@ -56,6 +58,17 @@ class Hardware:
             return self.compile
         has_tools = bool(find_spec("triton") and shutil.which("gcc"))
         return has_tools and steps >= _WORTH_COMPILING and self.torch_device().type == "cuda"
+
+    def is_filled_by(self, design: "Design") -> bool:
+        """Whether one such network takes the GPU or all cores."""
+        on_cpu = self.torch_device().type == "cpu"
+        return not (on_cpu and design.fits_one_core) or self.compile is True
+
+    def take_cores(self, design: "Design") -> None:
+        """A second core barely speeds up a small network, and would change its last digits."""
+        import torch
+
+        torch.set_num_threads(cores() if self.is_filled_by(design) else 1)
 
     def describe(self) -> dict[str, str]:
         import torch

@@ -6,6 +6,7 @@ from skimage.filters import threshold_otsu
 
 from scanvar_runner.cohort.frame import Frame
 from scanvar_runner.colour.density import HED_FROM_RGB
+from scanvar_runner.colour.regions import filled
 from scanvar_runner.jit import compiler
 
 # What each level of each channel adds to haematoxylin, in the units of scikit-image's `rgb2hed`.
@@ -26,7 +27,7 @@ def hct(frame: Frame) -> np.ndarray:
     # scanner recorded the glass around the tissue or skipped it.
     dense = frame.scanned & _above_otsu(blurred(frame.rgb))
     neighbours = cv2.filter2D(dense.view(np.uint8), -1, _DISK, borderType=cv2.BORDER_CONSTANT)
-    mask = _fill_holes(neighbours > _DISK.sum() // 2)
+    mask = filled(neighbours > _DISK.sum() // 2).view(np.uint8)
     mask = cv2.dilate(mask, np.ones((6, 6), np.uint8), anchor=(2, 2))
     square = np.ones((3, 3), np.uint8)
     return cv2.erode(mask, square, borderType=cv2.BORDER_CONSTANT, borderValue=0).view(bool)
@@ -50,12 +51,6 @@ def _above_otsu(rgb: np.ndarray) -> np.ndarray:
     halves, counts = _half_bins(rgb.ravel(), edges, centres)
     chosen = int(np.searchsorted(centres, threshold_otsu(hist=(counts, centres))))
     return halves.reshape(rgb.shape[:2]) > 2 * chosen
-
-
-def _fill_holes(mask: np.ndarray) -> np.ndarray:
-    outside = np.pad(mask.view(np.uint8), 1)
-    cv2.floodFill(outside, None, (0, 0), 2)
-    return (outside[1:-1, 1:-1] != 2).view(np.uint8)
 
 
 @compiler(inline="always")

@@ -1,19 +1,29 @@
 """Predicting with all of an experiment's folds at once, which scoring never does."""
 
+from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
+
 import numpy as np
 
 from scanvar_runner.cohort.frame import Frame
 from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.options import load_modules
 from scanvar_runner.segmentation.methods import Untrained
 from scanvar_runner.study.finished import Finished, Member
 from scanvar_runner.study.store import Store
 
 
 class Ensemble:
-    """Averages the folds' probabilities, or the votes of a method that gives only masks."""
+    """Averages the folds' probabilities, or the votes of a method that gives only masks.
+
+    Several threads may use it.
+    """
 
     def __init__(self, finished: Finished, store: Store, hardware: Hardware) -> None:
         self._experiment, self._source = finished.experiment, finished.source
+        self._hardware = hardware
+        names = ["segmentation.inference"] if self._experiment.learns else []
+        load_modules(names, (self._experiment.method, self._experiment.normalisation))
         # Folds that fitted nothing are all alike.
         self.members = list({(m.weights, m.reference): m for m in finished.members}.values())
         self._references = {
@@ -28,6 +38,9 @@ class Ensemble:
                 for member in self.members
                 if member.weights
             }
+            self._turn: AbstractContextManager[object] = (
+                Lock() if hardware.is_filled_by(blueprint) else nullcontext()
+            )
 
     def segment(self, frame: Frame, scanner: str) -> tuple[np.ndarray, bool]:
         """The overview's mask, and whether the scan was too blank to normalise."""
@@ -49,4 +62,6 @@ class Ensemble:
             return self._experiment.method.segment(frame)
         from scanvar_runner.segmentation.inference import probabilities
 
-        return probabilities(self._networks[member], frame, self._experiment.budget.input_px)
+        with self._turn:
+            self._hardware.take_cores(self._experiment.blueprint)
+            return probabilities(self._networks[member], frame, self._experiment.budget.input_px)

@@ -54,7 +54,7 @@ def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
 def _image_cost(task: Training, request: Request) -> Cost:
     from scanvar_runner.learning.pace import seconds_per_image
 
-    task.take_cores(request.hardware)
+    request.hardware.take_cores(task.blueprint)
     network = task.blueprint.build(seed=None)
     size = sum(value.nbytes for value in network.state_dict().values())
     batch = max(2, task.schedule.batch_size)

@@ -101,15 +101,15 @@ class ReadMask(Truth):
 
     def run(self, work: Workspace) -> Result:
         from scanvar_runner.cohort.annotations.reader import read_annotation
-        from scanvar_runner.cohort.frame import USUAL_MARGIN_PX, cut_frame
+        from scanvar_runner.cohort.frame import USUAL_MARGIN_PX, frame_box, share_within
 
         overview = self.of.overview(work)
         found = read_annotation(
             self.reading, overview, self.labels, self.scanner, is_prediction=self.is_prediction
         )
         warnings = list(found.warnings)
-        frame = cut_frame(overview, work.facts(self.of)["tissue_box"], USUAL_MARGIN_PX)
-        framed = frame.cut(found.mask).sum() / found.mask.sum() if found.mask.any() else 1
+        box = frame_box(overview, work.facts(self.of)["tissue_box"], USUAL_MARGIN_PX)
+        framed = share_within(found.mask, box)
         if framed < 0.99 and not self.is_prediction:
             warnings.append(
                 f"{1 - framed:.0%} of the annotated area lies beyond all visible tissue, where "

@@ -1,6 +1,5 @@
 """A unit of work, whose result is stored under a key made from all that decides it."""
 
-import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from scanvar_runner.learning.hardware import Hardware
-from scanvar_runner.options import Choice
+from scanvar_runner.options import load_modules
 from scanvar_runner.study.keys import digest, plain
 
 if TYPE_CHECKING:
@@ -62,11 +61,7 @@ class Task(ABC):
         return False
 
     def load_modules(self) -> None:
-        """Call it before threads start: several that import one large library can break it."""
-        parts = (getattr(self, entry.name) for entry in fields(self))
-        chosen = (name for part in parts if isinstance(part, Choice) for name in part.imports)
-        for name in (*self.imports, *chosen):
-            importlib.import_module(f"scanvar_runner.{name}")
+        load_modules(self.imports, (getattr(self, entry.name) for entry in fields(self)))
 
     @abstractmethod
     def run(self, work: Workspace) -> Result: ...

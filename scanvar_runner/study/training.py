@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
-from scanvar_runner.learning.hardware import Hardware, cores, free_memory
+from scanvar_runner.learning.hardware import Hardware, free_memory
 from scanvar_runner.learning.settings import Design, Epochs
 from scanvar_runner.options import UNKEYED
 from scanvar_runner.study.task import Place, Result, Task, Workspace
@@ -35,14 +35,7 @@ class Training(Task):
     def fit(self, work: Workspace) -> "Trained": ...
 
     def runs_alone(self, hardware: Hardware) -> bool:
-        on_cpu = hardware.torch_device().type == "cpu"
-        return not (on_cpu and self.blueprint.fits_one_core) or hardware.compile is True
-
-    def take_cores(self, hardware: Hardware) -> None:
-        """A second core barely speeds up a small network, and would change its last digits."""
-        import torch
-
-        torch.set_num_threads(cores() if self.runs_alone(hardware) else 1)
+        return hardware.is_filled_by(self.blueprint)
 
     def course(self, work: Workspace, network: "nn.Module", seed: int) -> "Course":
         from scanvar_runner.learning.course import Course
@@ -60,7 +53,7 @@ class Training(Task):
         )
 
     def run(self, work: Workspace) -> Result:
-        self.take_cores(work.hardware)
+        work.hardware.take_cores(self.blueprint)
         trained = self.fit(work)
         if self.effort > _WORTH_COLLECTING or self.runs_alone(work.hardware):
             free_memory()
@@ -78,5 +71,5 @@ class Training(Task):
 
     def ready(self, work: Workspace) -> "nn.Module":
         """The trained network on its device, with the cores that it trained on."""
-        self.take_cores(work.hardware)
+        work.hardware.take_cores(self.blueprint)
         return self.network(work).to(work.hardware.torch_device())

@@ -1,3 +1,4 @@
+import gc
 import shutil
 from collections import Counter
 from statistics import fmean
@@ -176,3 +177,13 @@ def test_real_outlines(scanvar, real_data):
     areas = [float(row["annotated_mm2"]) for row in run.table("scans")]
     assert areas == pytest.approx([226.6, 112.4, 230.7, 225.4, 264.1, 90.4], rel=0.005)
     assert all(0.58 < float(row["mcc"]) < 0.93 for row in run.table("scores"))
+
+
+def test_a_training_that_runs_alone_is_freed_when_it_ends(scanvar, demo):
+    from scanvar_runner.segmentation.training import Segmenter
+
+    gc.collect()
+    before = sum(type(one) is Segmenter for one in gc.get_objects())
+    large = "budget.width=32", "budget.input_px=160", "budget.epochs=1"
+    scanvar(f"cohort={demo}", *large, "source=A", "target=A", "fold=0")
+    assert sum(type(one) is Segmenter for one in gc.get_objects()) == before

@@ -1,5 +1,6 @@
 """Each quick way gives what the plain one does."""
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -7,7 +8,9 @@ from scipy import ndimage
 from scanvar_runner.colour.picture import Picture
 from scanvar_runner.colour.pixels import recoloured
 from scanvar_runner.colour.quantile import quantile
-from scanvar_runner.colour.regions import Regions
+from scanvar_runner.colour.regions import Regions, filled
+from scanvar_runner.colour.tissue import glass_colour
+from scanvar_runner.jit import compiler
 
 
 @pytest.mark.parametrize("count", [1, 2, 11, 1000])
@@ -18,10 +21,10 @@ def test_the_quantile_is_numpys(count, share):
 
 
 @pytest.mark.parametrize("shape", [(1, 9), (9, 1), (40, 37)])
-@pytest.mark.parametrize("filled", [0, 0.35, 1])
-def test_regions_are_scipys(shape, filled):
+@pytest.mark.parametrize("share", [0, 0.35, 1])
+def test_regions_are_scipys(shape, share):
     rng = np.random.default_rng(0)
-    mask = rng.random(shape) < filled
+    mask = rng.random(shape) < share
     marked = mask & (rng.random(shape) < 0.3)
     labels, count = ndimage.label(mask, np.ones((3, 3)))
     sizes, marks = (np.bincount(labels[where], minlength=count + 1) for where in (mask, marked))
@@ -36,3 +39,26 @@ def test_every_pixel_is_recoloured_when_colours_outnumber_the_palettes_slots():
     picture = Picture(rgb[:, ::-1], np.ones(rgb.shape[:2], bool), np.full(3, 250.0))
     result = recoloured(picture, lambda colours: 255 - colours[:, ::-1])
     np.testing.assert_array_equal(result.rgb, 255 - picture.rgb[..., ::-1])
+
+
+@pytest.mark.parametrize("filled_share", [0, 0.55, 1])
+def test_holes_are_filled_as_scipy_fills_them(filled_share):
+    mask = np.random.default_rng(0).random((41, 30)) < filled_share
+    np.testing.assert_array_equal(filled(mask), ndimage.binary_fill_holes(mask))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_glass_is_the_median_of_the_brightest_pixels(seed):
+    rng = np.random.default_rng(seed)
+    rgb = rng.normal((235, 228, 240), 9, (53, 47, 3)).clip(0, 255).astype(np.uint8)
+    scanned, grey = rng.random(rgb.shape[:2]) < 0.8, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    brightest = np.quantile(grey[scanned], 0.99, method="inverted_cdf")
+    bright = rgb[scanned & (grey >= 0.94 * brightest)]
+    expected = np.quantile(bright, 0.5, axis=0, method="inverted_cdf")
+    np.testing.assert_array_equal(glass_colour(rgb, scanned), expected)
+
+
+def test_loops_compile_where_no_cache_can_be_written():
+    namespace = {}
+    exec("def double(x): return 2 * x", namespace)  # with no file, numba has nowhere to cache it
+    assert compiler()(namespace["double"])(21) == 42

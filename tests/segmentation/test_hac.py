@@ -15,7 +15,7 @@ from scanvar_runner.cohort.scan import ScannerSettings
 from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.colour.density import RGB_FROM_HED, from_density
 from scanvar_runner.segmentation.chan_vese import chan_vese
-from scanvar_runner.segmentation.hac import hac
+from scanvar_runner.segmentation.hac import _grey, hac
 from scanvar_runner.segmentation.hct import blurred, hct
 
 GLASS = np.array([240.0, 236.0, 241.0])
@@ -173,3 +173,8 @@ def test_a_tall_contour_whose_parts_settle_at_different_times_is_scikit_images(s
     image, seed = IMAGES["blobs"](rng, (300, 24)), SEEDS["blobs"](rng, (300, 24))
     expected = oracle(image, seed, 25, smoothing)
     np.testing.assert_array_equal(chan_vese(image, seed, 25, smoothing), expected)
+
+
+def test_grey_in_bands_is_scikit_images():
+    rgb = np.random.default_rng(0).integers(0, 256, (301, 250, 3), np.uint8)
+    np.testing.assert_array_equal(_grey(rgb), rgb2gray(rgb))

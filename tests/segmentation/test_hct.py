@@ -6,7 +6,7 @@ from PIL import Image
 from scipy import ndimage
 from skimage import color, filters, morphology
 
-from scanvar_runner.segmentation.hct import hct
+from scanvar_runner.segmentation.hct import _above_otsu, haematoxylin, hct
 
 
 def reference(frame):
@@ -41,3 +41,12 @@ def test_same_mask_on_real_nodes(real_data):
 def test_a_blank_slide_gives_an_empty_mask():
     noise = np.random.default_rng(0).normal(235, 2, (120, 160, 3)).astype(np.uint8)
     assert not hct(frame_of(noise)).any()
+
+
+@pytest.mark.parametrize("colours", [1, 2, 3, 5])
+@pytest.mark.parametrize("seed", range(5))
+def test_otsu_is_scikit_images_when_stains_lie_on_the_edges_of_bins(colours, seed):
+    rng = np.random.default_rng(seed)
+    rgb = rng.integers(0, 256, (colours, 3), np.uint8)[rng.integers(colours, size=(20, 30))]
+    stain = haematoxylin(rgb)
+    assert np.array_equal(_above_otsu(rgb), stain > filters.threshold_otsu(stain))

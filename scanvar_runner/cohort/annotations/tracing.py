@@ -7,6 +7,7 @@ from scipy import ndimage
 from skimage.measure import find_contours
 
 from scanvar_runner.cohort.overview import Geometry
+from scanvar_runner.colour.regions import filled
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ def regions(mask: np.ndarray, geometry: Geometry, *, diagonal: bool = True) -> l
 
 def holes(mask: np.ndarray, geometry: Geometry) -> list[Region]:
     """What the mask's regions enclose and do not cover; an island is a hole in a hole."""
-    return regions(ndimage.binary_fill_holes(mask) & ~mask, geometry, diagonal=False)
+    return regions(filled(mask) & ~mask, geometry, diagonal=False)
 
 
 def _corners(ring: np.ndarray) -> np.ndarray:

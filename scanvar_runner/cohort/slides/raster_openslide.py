@@ -1,9 +1,12 @@
 """Scanners' own formats, through OpenSlide. Label and macro images are never touched."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from ctypes import CFUNCTYPE, c_int32, c_int64, c_void_p
 from functools import partial
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +15,13 @@ import numpy as np
 from openslide import OpenSlideError, lowlevel
 from openslide_bin import libopenslide1
 
-from scanvar_runner.cohort.slides.raster import Block, Box, Level, Raster, is_opaque, tile_boxes
+from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box, Level, Raster, is_opaque
 from scanvar_runner.cohort.text import parse_number
 
 _Handle = Any
+_AHEAD = 2  # blocks that are decoded while one is used
+_LONGEST_SIDE_PX = 3 * BLOCK_SIDE_PX
+_WHOLE_PX = 1 / 512  # a smaller shift is none to cairo, which OpenSlide draws with
 # The library's own function fills an array directly. Its Python wrapper goes through Pillow.
 _read_region = CFUNCTYPE(None, c_void_p, c_void_p, c_int64, c_int64, c_int32, c_int64, c_int64)(
     ("openslide_read_region", libopenslide1)
@@ -24,10 +30,11 @@ _read_region = CFUNCTYPE(None, c_void_p, c_void_p, c_int64, c_int64, c_int32, c_
 
 @contextmanager
 def open_slide(path: Path) -> Iterator[Raster]:
-    slide = lowlevel.open(path)
+    slide, pool = lowlevel.open(path), ThreadPoolExecutor(_AHEAD)
     try:
+        count = lowlevel.get_level_count(slide)
         yield Raster(
-            levels=tuple(_level(slide, index) for index in range(lowlevel.get_level_count(slide))),
+            levels=tuple(_level(slide, index, pool) for index in range(count)),
             bounds_px=_bounds(slide),
             mpp=_pair(slide, "openslide.mpp-x", "openslide.mpp-y")
             or _pair(slide, "aperio.MPP", "aperio.MPP"),
@@ -37,13 +44,14 @@ def open_slide(path: Path) -> Iterator[Raster]:
             icc_profile=partial(lowlevel.read_icc_profile, slide),
         )
     finally:
+        pool.shutdown(cancel_futures=True)  # first: reading a closed slide would crash
         lowlevel.close(slide)
 
 
-def _level(slide: _Handle, index: int) -> Level:
+def _level(slide: _Handle, index: int, pool: Executor) -> Level:
     factor = lowlevel.get_level_downsample(slide, index)
     size_px = lowlevel.get_level_dimensions(slide, index)
-    return Level((factor, factor), size_px, partial(_blocks, slide, index))
+    return Level((factor, factor), size_px, partial(_blocks, slide, index, factor, pool))
 
 
 def _pair(slide: _Handle, *keys: str) -> tuple[float, float] | None:
@@ -59,16 +67,39 @@ def _bounds(slide: _Handle) -> Box | None:
     return int(corner[0]), int(corner[1]), int(size[0]), int(size[1])
 
 
-def _blocks(slide: _Handle, level: int, box: Box) -> Iterator[Block]:
-    for x, y, width, height in tile_boxes(box):
-        # Asked each time, since the wrapper refuses a closed slide where the library would crash.
-        factor = lowlevel.get_level_downsample(slide, level)
-        pixels = np.empty((height, width, 4), np.uint8)
+def _blocks(slide: _Handle, level: int, factor: float, pool: Executor, box: Box) -> Iterator[Block]:
+    def read(rows: tuple[int, int], columns: tuple[int, int]) -> Block:
+        (y, bottom), (x, right) = rows, columns
+        pixels = np.empty((bottom - y, right - x, 4), np.uint8)
         corner = round(x * factor), round(y * factor)
-        _read_region(slide, pixels.ctypes.data, *corner, level, width, height)
+        _read_region(slide, pixels.ctypes.data, *corner, level, right - x, bottom - y)
         if error := lowlevel.get_error(slide):
             raise OpenSlideError(error)
-        yield Block(x, y, _straight_rgba(pixels))
+        return Block(x, y, _straight_rgba(pixels))
+
+    spans = (pairwise(_cuts(box[axis], box[axis] + box[axis + 2], factor)) for axis in (1, 0))
+    coming: deque[Future[Block]] = deque()
+    for span in product(*spans):
+        coming.append(pool.submit(read, *span))
+        if len(coming) > _AHEAD:
+            yield coming.popleft().result()
+    while coming:
+        yield coming.popleft().result()
+
+
+def _cuts(start: int, end: int, factor: float) -> Iterator[int]:
+    """Where blocks meet: if possible, at pixels that start on one of level 0.
+
+    OpenSlide takes corners in level-0 pixels. With a factor such as 16.004, most fall between the
+    level's own, and it then interpolates, in four times the time.
+    """
+    while start < end:
+        yield start
+        nearest = start - start % BLOCK_SIDE_PX + BLOCK_SIDE_PX
+        places = np.arange(nearest, start + _LONGEST_SIDE_PX)
+        is_whole = np.abs(np.rint(places * factor) / factor - places) < _WHOLE_PX
+        start = int(places[(is_whole | (places >= end)).argmax()])
+    yield end
 
 
 def _straight_rgba(pixels: np.ndarray) -> np.ndarray:

@@ -72,8 +72,8 @@ class Pictures:
 
 def _scan(arrays: Mapping[str, np.ndarray]) -> Thumbnail:
     rgb = arrays["rgb"].copy()
-    scanned = np.unpackbits(arrays["scanned"], count=rgb[..., 0].size).reshape(rgb.shape[:2])
-    rgb[scanned == 0] = _UNSCANNED
+    scanned = np.unpackbits(arrays["scanned"], count=rgb[..., 0].size)
+    rgb.reshape(-1, 3)[np.flatnonzero(scanned == 0)] = _UNSCANNED
     return _thumbnail(rgb, _SCAN_PX)
 
 
