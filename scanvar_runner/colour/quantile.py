@@ -9,4 +9,4 @@ def quantile(values: np.ndarray, share: float) -> np.floating:
     rank = int(place)
     ordered = np.partition(values, rank)
     above = ordered[rank + 1 :].min() if rank + 1 < len(values) else ordered[rank]
-    return np.quantile([ordered[rank], above], place - rank)
+    return ordered[rank] + (above - ordered[rank]) * (place - rank)

@@ -6,6 +6,7 @@ import re
 import shutil
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from scanvar_runner.errors import UserError
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from scanvar_runner.learning.settings import Design
 
 _WORTH_COMPILING = 2000  # steps
+
+# Read by PyTorch before its first tensor. Without huge pages, a CPU spends a quarter of a large
+# network's step on page faults.
+if Path("/sys/kernel/mm/transparent_hugepage").exists():
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 @dataclass(frozen=True)

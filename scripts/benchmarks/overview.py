@@ -1,16 +1,14 @@
 """Opening a whole slide and reducing it to an overview, beside OpenSlide and fastslide."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
 import numpy as np
 import openslide
 
-from benchmarks.bench import Bench, Row, Work, installed, peak_mb
+from benchmarks.bench import Bench, Row, Work, in_new_process, installed, peak_mb
 from benchmarks.checks import alike
 from benchmarks.slide_files import write_svs
 from scanvar_runner.cohort.scan import ScannerSettings
@@ -38,7 +36,9 @@ def rows(bench: Bench) -> Iterator[Row]:
             {peer: partial(_warmed, read, small, path, size) for peer, read in readers.items()}
         )
         timed = bench.race(runners, rounds=3)
-        memory = {peer: _in_new_process(readers[peer], small, path, size) for peer in runners}
+        memory = {
+            peer: in_new_process(_growth_mb, readers[peer], small, path, size) for peer in runners
+        }
         ours = timed["ours"]
         for peer, target in zip(list(readers)[1:], (2, None), strict=True):
             peer_s = check = None
@@ -86,11 +86,6 @@ def _fastslide(path: Path, size: Size) -> np.ndarray:
 def _warmed(read: Reader, small: Path, path: Path, size: Size) -> Work:
     read(small, (16, 16))
     return partial(read, path, size)
-
-
-def _in_new_process(*arguments: object) -> float:
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(_growth_mb, *arguments).result()
 
 
 def _growth_mb(read: Reader, small: Path, path: Path, size: Size) -> float:

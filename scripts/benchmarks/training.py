@@ -2,16 +2,18 @@
 
 It needs only PyTorch, Lightning and scikit-image. With no installation, from the checkout:
 
-    PYTHONPATH=.:scripts python -m benchmarks training --threads 8
+    PYTHONPATH=.:scripts python -m benchmarks training
 """
 
 import logging
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytorch_lightning as pl
@@ -21,7 +23,7 @@ from skimage.transform import resize
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from benchmarks.bench import Bench, Check, Row
+from benchmarks.bench import Bench, Check, Row, in_new_process
 from scanvar_runner.colour.density import RGB_FROM_HED, from_density
 from scanvar_runner.learning.course import Course
 from scanvar_runner.learning.hardware import Hardware, cores
@@ -49,12 +51,28 @@ Fit = Callable[[Job], nn.Module]
 
 def rows(bench: Bench) -> Iterator[Row]:
     hardware = Hardware()
-    on_gpu = hardware.torch_device().type == "cuda"
+    ours_s, ours = in_new_process(_measure, _ours, bench)
+    with patch.dict(os.environ, THP_MEM_ALLOC_ENABLE="0"):  # PyTorch's default, which we change
+        plain_s, plain = in_new_process(_measure, _plain, bench)
+    size = "" if _on_gpu() else ", in three trainings each of width 8 at 96 px"
+    check = Check(
+        ours > max(plain - _TOLERATED_DICE, 0.8), f"Dice {ours:.3f} against {plain:.3f}{size}"
+    )
+    what = "Training at 512 px, per image ({device}, {precision})".format_map(hardware.describe())
+    note = "Synthetic; whole trainings, with validation"
+    yield Row(what, ours_s, "plain Lightning", plain_s, 3, check, note)
+
+
+def _on_gpu() -> bool:
+    return Hardware().torch_device().type == "cuda"
+
+
+def _measure(fit: Fit, bench: Bench) -> tuple[float, float]:
+    """Seconds per image, with all set-up and compilation, and the Dice on unseen slides."""
 
     def trained(
-        fit: Fit, slides: int, width: int, side: int, epochs: int, rate: float, seed: int = 0
+        slides: int, width: int, side: int, epochs: int, rate: float, seed: int = 0
     ) -> tuple[float, float]:
-        """Seconds per image, with all set-up and compilation, and the Dice on unseen slides."""
         squares = [_square(number, side) for number in range(slides + slides // 4 + 8)]
         job = Job(
             network=initialised(UNet(width), seed),
@@ -67,7 +85,7 @@ def rows(bench: Bench) -> Iterator[Row]:
                 plateau_factor=0.1,
             ),
             seed=seed,
-            hardware=hardware,
+            hardware=Hardware(),
             checkpoint=bench.folder / "checkpoint",
             checkpoint_every_s=np.inf,
             on_step=lambda: None,
@@ -76,35 +94,14 @@ def rows(bench: Bench) -> Iterator[Row]:
             validation=squares[slides:-8],
         )
         done = bench.once(partial(fit, job))
-        network = done.result.to(hardware.torch_device()).eval()
+        network = done.result.to(job.hardware.torch_device()).eval()
         return done.seconds / epochs / slides, _dice(network, squares[-8:] if epochs > 4 else [])
 
-    for fit in _ours, _plain:  # so that neither pays for the libraries' first use
-        trained(fit, 4, 4, 64, 1, 1e-3)
-    # On a GPU, a fold of the paper's cohort at its full budget. A CPU would take a day over that.
-    slides, epochs = (64, 200) if on_gpu else (8, 4)
-    (ours_s, ours), (plain_s, plain) = (
-        trained(fit, slides, 32, 512, epochs, 1e-3) for fit in (_ours, _plain)
-    )
-    if not on_gpu:
-        ours, plain = (
-            fmean(trained(fit, 16, 8, 96, 40, 5e-3, seed)[1] for seed in range(3))
-            for fit in (_ours, _plain)
-        )
-    size = "" if on_gpu else ", in three trainings each of width 8 at 96 px"
-    check = Check(
-        ours > max(plain - _TOLERATED_DICE, 0.8), f"Dice {ours:.3f} against {plain:.3f}{size}"
-    )
-    what = "Training at 512 px, per image ({device}, {precision})".format_map(hardware.describe())
-    yield Row(
-        what,
-        ours_s,
-        "plain Lightning",
-        plain_s,
-        3,
-        check,
-        "Synthetic; whole trainings, with validation",
-    )
+    trained(4, 4, 64, 1, 1e-3)  # so that neither pays for the libraries' first use
+    if _on_gpu():  # a fold of the paper's cohort at its full budget, which takes a CPU hours
+        return trained(64, 32, 512, 200, 1e-3)
+    dice = fmean(trained(16, 8, 96, 40, 5e-3, seed)[1] for seed in range(3))
+    return trained(8, 32, 512, 4, 1e-3)[0], dice
 
 
 def _square(number: int, side: int) -> Square:
