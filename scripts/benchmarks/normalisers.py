@@ -27,11 +27,10 @@ def rows(bench: Bench) -> Iterator[Row]:
     staintools = {"StainTools": _staintools}
     source = synthetic_scan(2, "A").rgb
     # No library has quite our Macenko. StainTools clips negative concentrations and tiatoolbox
-    # fits to other pixels, so the nearer of the two is the judge.
-    tiatoolbox = {"tiatoolbox": _tiatoolbox}
+    # fits to other pixels, so the nearer of the two is the judge. Its Reinhard rounds to 8 bits.
     for normaliser, rivals, oracle, target in (
-        (Macenko, libraries, staintools | tiatoolbox, 3),
-        (Reinhard, libraries, tiatoolbox, 2.5),
+        (Macenko, libraries, staintools | {"tiatoolbox": _tiatoolbox}, 3),
+        (Reinhard, libraries, {"torchstain": partial(_torchstain, "numpy")}, 2.5),
         (Vahadane, staintools, staintools, 8),
     ):
         method = normaliser.__name__

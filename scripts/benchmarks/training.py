@@ -192,7 +192,8 @@ def _plain(job: Job) -> nn.Module:
         DataLoader(_Slides(samples, augments), _BATCH, shuffle=augments, **workers)
         for samples, augments in ((job.train, True), (job.validation, False))
     )
-    off = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar"), False)
+    extras = "logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"
+    off = dict.fromkeys(extras, False)
     trainer = pl.Trainer(
         accelerator=device, devices=1, max_epochs=job.schedule.epochs, num_sanity_val_steps=0, **off
     )
