@@ -3,14 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from scanvar_runner.analysis.nearest import nearest_um
+from scanvar_runner.analysis.nearest import boundary, nearest_um
 from scanvar_runner.colour.quantile import quantile
 from scanvar_runner.colour.regions import Regions
-
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ def hausdorff_um(
     first: np.ndarray, second: np.ndarray, spacing_um: tuple[float, float]
 ) -> tuple[float, float]:
     """The Hausdorff distance and HD95 between the boundaries of two masks, neither empty."""
-    a, b = _boundary(first), _boundary(second)
+    a, b = (boundary(np.ascontiguousarray(mask)) for mask in (first, second))
     grid = first.shape[1], float(spacing_um[0]), float(spacing_um[1])
     directed = nearest_um(a, b, *grid), nearest_um(b, a, *grid)
     return (
@@ -88,9 +85,3 @@ def hausdorff_um(
 
 def count_nodes(mask: np.ndarray) -> int:
     return len(Regions(mask, mask).size_px)
-
-
-def _boundary(mask: np.ndarray) -> np.ndarray:
-    pixels = mask.view(np.uint8)
-    inner = cv2.erode(pixels, _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=0)
-    return np.flatnonzero(np.bitwise_xor(pixels, inner, out=inner).view(bool))

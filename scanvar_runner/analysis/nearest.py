@@ -1,4 +1,4 @@
-"""Exact distances from some pixels to the nearest of others."""
+"""A mask's boundary, and exact distances from some pixels to the nearest of others."""
 
 import numpy as np
 
@@ -8,6 +8,29 @@ _FIRST_REACH_PX = 16
 _TIE = 1e-6  # squared distances this close, as a share, may differ by rounding alone
 # With no NaN to allow for, a minimum vectorises. No sum is reordered.
 _compiled = compiler(fastmath={"nnan", "nsz"})
+
+
+@_compiled
+def boundary(mask: np.ndarray) -> np.ndarray:
+    """Flat places of the pixels with a 4-neighbour that is background or off the image."""
+    height, width = mask.shape
+    places, count = np.empty(mask.size, np.int64), 0
+    outside, words = np.zeros(width, np.bool_), np.zeros(width // 8 + 1, np.uint64)
+    is_edge = words.view(np.bool_)  # so that eight pixels are passed over at once
+    for y in range(height):
+        row, above = mask[y], mask[y - 1] if y else outside
+        below = mask[y + 1] if y + 1 < height else outside
+        for x in range(width - 2):
+            is_inner = row[x] & row[x + 2] & above[x + 1] & below[x + 1]
+            is_edge[x + 1] = row[x + 1] & ~is_inner
+        is_edge[0], is_edge[width - 1] = row[0], row[width - 1]
+        for word in range(len(words)):
+            if words[word]:
+                for x in range(8 * word, 8 * word + 8):
+                    if is_edge[x]:
+                        places[count] = y * width + x
+                        count += 1
+    return places[:count]
 
 
 @_compiled
