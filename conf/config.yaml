@@ -11,7 +11,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-action: run  # or check, plan, report, agreement, profile, predict, export
+action: run
 cohort: demo
 cohort_name: null
 scanner_file: null
@@ -64,6 +64,9 @@ hydra:
         scanvar-run method=unet regime=finetune          on the synthetic demo
         scanvar-run cohort=slides/cohort.csv method=hct  on your slides
         scanvar-run task=mitosis study=colour            how much of a classifier is colour?
+
+      action= is run, check, plan, report, agreement, profile, predict or export.
+      scanner= and study= also take a YAML file, which is shown below as scanner_file or study_file.
 
       Choose from each group with group=option:
 

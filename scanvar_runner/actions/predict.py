@@ -74,7 +74,9 @@ def _predict(
     labels = record_labels(record) | {"source": finished.source, "partner": finished.partner}
     labels |= {"cohort": data.cohort.name, "data": data_label(data.cohort.synthetic)}
     labels |= {"training_data": data_label(record.synthetic), "folds": len(finished.members)}
-    by = record.name + (" (synthetic)" if record.synthetic or data.cohort.synthetic else "")
+    by = record.name
+    if data.cohort.synthetic or record.synthetic:
+        by += " (synthetic)" if data.cohort.synthetic else " (made on synthetic data)"
 
     def predict(tasks: ScanTasks) -> Row:
         scan, overview = tasks.scan, tasks.overview.overview(runner)

@@ -61,7 +61,10 @@ def perform(request: Request) -> None:
             say(f"\nThe experiments of study {study.name}", "bold")
             show_table(["name", "experiment"], ((own, full) for full, own in study.names.items()))
             by_name = {result.record.name: result for result in results}
-            show_recommendation(list(recommend(list(validation_figures(folder, study, by_name)))))
+            advice = list(recommend(list(validation_figures(folder, study, by_name))))
+            show_recommendation(advice)
+            if study.validation and not advice:
+                say("Nothing is recommended, as nothing was judged on a second scanner.", "yellow")
     _show_calibrations(sweep, folder)
     _show_work(sweep, runner)
     undrawn = steps.draw_report(request, folder)
@@ -106,6 +109,8 @@ def _show_calibrations(sweep: Sweep, folder: StudyFolder) -> None:
 
 def _show_work(sweep: Sweep, runner: Runner) -> None:
     computed = Counter(task.kind for task in runner.computed)
-    trainings = sum(isinstance(task, Training) for task in upstream(sweep.goals))
-    trained = f"; trained {computed[Training.kind]} of {trainings} networks" if trainings else ""
+    trainings = [task for task in upstream(sweep.goals) if isinstance(task, Training)]
+    trained = f"; trained {computed[Training.kind]} of {len(trainings)} networks" * bool(trainings)
+    if (reused := sum(map(runner.folder.store.has, trainings)) - computed[Training.kind]) > 0:
+        trained += f" and reused {reused}"
     say(f"Computed {computed.total()} results and reused the rest{trained}.")

@@ -29,9 +29,9 @@ from scanvar_runner.study.task import Task
 def describe_sweep(sweep: Sweep) -> None:
     experiments = [plan.experiment for plan in sweep.distinct_plans]
     learns = any(experiment.learns for experiment in experiments)
-    for budget in dict.fromkeys(experiment.budget for experiment in experiments):
-        sizes = budget_sizes(plain(budget))
-        say(f"budget={budget.name}: {sizes if learns else 'no effect, as nothing is trained'}.")
+    budgets = (experiment.budget for experiment in experiments)
+    for name, sizes in dict.fromkeys((b.name, budget_sizes(plain(b))) for b in budgets):
+        say(f"budget={name}: {sizes if learns else 'no effect on scores, as nothing is trained'}.")
     for name, reason in sweep.left_out.items():
         say(f"Left out {name}: {reason}", "yellow")
 

@@ -39,7 +39,7 @@ def config_mistake(error: Exception) -> str:
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} must be given. The manual lists its choices."
     if unknown := re.match(r"Could not override '(.*?)'", text):
-        return f"There is no option named {unknown[1]}. `scanvar-run --help` lists them."
+        return f"There is no option named {unknown[1]}. With task= and method=, --help lists them."
     if isinstance(error, OverrideParseException):
         return f"Cannot read {error.override}. Write options as name=value, with no spaces."
     return "\n".join(line for line in text.splitlines() if "object_type=" not in line)

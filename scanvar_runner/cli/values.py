@@ -30,7 +30,7 @@ def checked(kind: Callable[..., T], values: Mapping[str, Any], prefix: str = "")
         key = prefix + ".".join(part for part in mistake["loc"] if isinstance(part, str))
         if mistake["type"] == "unexpected_keyword_argument":
             raise UserError(
-                f"There is no option named {key}. `scanvar-run --help` lists them."
+                f"There is no option named {key}. With task= and method=, --help lists them."
             ) from None
         cause = mistake["msg"].replace("Input", "it", 1).removeprefix("Value error, ")
         raise UserError(f"{key}={mistake['input']} cannot be used: {cause}.") from None

@@ -1,6 +1,7 @@
 """Printing. Markup is off throughout, so users' names stay text."""
 
 import re
+import sys
 from collections.abc import Iterable
 
 from rich import box
@@ -8,7 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-console = Console(markup=False, highlight=False, emoji=False)
+# In a log or a pipe, folding at 80 columns would cut the names that users copy.
+_WIDTH = None if sys.stdout.isatty() else 160
+console = Console(markup=False, highlight=False, emoji=False, width=_WIDTH)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 

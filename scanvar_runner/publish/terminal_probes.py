@@ -72,7 +72,7 @@ def _show_segmenter(rows: list[Row]) -> None:
     show_table(
         ["probe", *headings], ([p, *(cells.get((p, h), "") for h in headings)] for p in probes)
     )
-    say("On a scanner means from all other sources. * Its 95% interval leaves out zero.")
+    say("A scanner's column is the mean of the other sources. * Its 95% interval leaves out zero.")
 
 
 def _interval(rows: list[Row], side: str) -> str:

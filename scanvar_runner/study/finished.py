@@ -75,11 +75,13 @@ def _named(folder: StudyFolder, name: str | None) -> ExperimentRecord:
             f"{folder.root} holds no experiment that segments. Run one, or give another out=."
         )
     matching = [record for record in known if name and record.name.startswith(name)]
+    # `unet-single` also starts the names of its normalised experiments.
+    whole = [r for r in matching if r.name.startswith(f"{name}-{r.settings['budget']['name']}-")]
+    matching = whole or matching
     if len(matching) != 1:
         names = ", ".join(record.name for record in matching or known)
-        raise UserError(
-            f"Name one experiment with experiment=; its start will do. Choose from {names}."
-        )
+        cause = f"{len(matching) or 'No'} experiments start with {name}. " if name else ""
+        raise UserError(f"{cause}Give experiment= a name or its start. Choose from {names}.")
     return matching[0]
 
 

@@ -97,3 +97,8 @@ def refuse_impossible(
             f"regime={groups.regime} needs a second scanner{kind}, and this cohort has none. "
             "Use regime=single, or transfer=true if the scanners share their slides."
         )
+    if experiment.normalisation and experiment.normalisation.paired and len(scanners.every) < 2:
+        raise LackingData(
+            f"normalisation={groups.normalisation} needs a second scanner, and this cohort has "
+            "none. Use normalisation=none."
+        )

@@ -53,7 +53,7 @@ class Pipelines:
         if not pairs:
             raise LackingData(
                 f"normalisation=calibrate needs slides that both {place.source} and "
-                f"{place.partner} have scanned, and outside fold {place.fold} there are none. "
+                f"{place.partner} have scanned, and fold {place.fold} has none to learn from. "
                 f"{WITHOUT_PAIRS}"
             )
         # Shuffled, since neighbouring ids are often from one batch of stain.

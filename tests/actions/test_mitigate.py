@@ -77,3 +77,11 @@ def test_the_choice_follows_validation_and_prefers_what_needs_less():
     assert cautions == ["use a.", "use c.", ""]
     chosen = {found["has"]: found["experiment"] for found in recommend(figures)}
     assert chosen == {"nothing": "b", "images": "b", "labels": "d"}
+
+
+def test_one_scanner_leaves_nothing_to_calibrate_or_recommend(scanvar, demo, tmp_path):
+    cohort = copy_cohort(demo, tmp_path / "c", lambda row: row if row["scanner"] == "A" else None)
+    run = scanvar(f"cohort={cohort}", "study=mitigate", "fold=0", *BRIEF)
+    assert "normalisation=calibrate needs a second scanner" in run.text
+    assert "Nothing is recommended" in run.text
+    assert "calibrate" not in {row["normalisation"] for row in run.table("scores")}

@@ -93,3 +93,13 @@ def test_one_folds_prediction_is_the_one_that_was_scored(scanvar, demo, tmp_path
     scored = {row["slide"]: float(row["pred_mm2"]) for row in scores if row["target"] == "D"}
     assert min(scored.values()) > 1
     assert {slide: areas[slide] for slide in scored} == pytest.approx(scored, rel=1e-3)
+
+
+def test_an_experiments_title_names_it_among_those_that_start_alike(scanvar, demo):
+    common = f"cohort={demo}", "fold=0"
+    for normaliser in "none", "reinhard":
+        scanvar(*common, "method=hct", "source=A", f"normalisation={normaliser}")
+    predict = *common, "action=predict"
+    assert "2 experiments start with hct." in scanvar(*predict, "experiment=hct", fails=True).text
+    assert "No experiments start with hac." in scanvar(*predict, "experiment=hac", fails=True).text
+    assert "with hct-single-paper-" in scanvar(*predict, "experiment=hct-single").text
