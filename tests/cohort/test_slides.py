@@ -53,14 +53,14 @@ def test_pixels_are_those_of_openslides_own_wrapper_also_where_partly_transparen
         next(raster.levels[1].blocks((0, 0, 8, 8)))
 
 
-@pytest.mark.parametrize("extra_px", [0, 1, 3])
-def test_the_blocks_of_a_rounded_level_are_not_interpolated(tmp_path, extra_px):
-    noise = np.random.default_rng(0).integers(0, 256, (64, 4 * 2900 + extra_px, 3), np.uint8)
+@pytest.mark.parametrize(("width_px", "count"), [(11_600, 3), (8001, 1), (11_603, 2)])
+def test_the_blocks_of_a_rounded_level_are_not_interpolated(tmp_path, width_px, count):
+    noise = np.random.default_rng(0).integers(0, 256, (64, width_px, 3), np.uint8)
     path = files.write_svs(tmp_path / "a.svs", noise, 4.0)
     with open_raster(path) as raster:
         level = raster.levels[1]
         blocks = list(level.blocks((0, 0, *level.size_px)))
-    assert len(blocks) > 1 or extra_px
+    assert len(blocks) == count
     read = np.hstack([block.samples[..., :3] for block in blocks])
     np.testing.assert_array_equal(read, tifffile.imread(path, key=1))
 

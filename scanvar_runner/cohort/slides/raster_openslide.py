@@ -20,7 +20,7 @@ from scanvar_runner.cohort.text import parse_number
 
 _Handle = Any
 _AHEAD = 2  # blocks that are decoded while one is used
-_LONGEST_SIDE_PX = 3 * BLOCK_SIDE_PX
+_LONGEST_SIDE_PX = 2 * BLOCK_SIDE_PX  # three such blocks and the largest overview stay under 300 MB
 _WHOLE_PX = 1 / 512  # a smaller shift is none to cairo, which OpenSlide draws with
 # The library's own function fills an array directly. Its Python wrapper goes through Pillow.
 _read_region = CFUNCTYPE(None, c_void_p, c_void_p, c_int64, c_int64, c_int32, c_int64, c_int64)(
