@@ -9,11 +9,9 @@ from scanvar_runner.actions import steps
 from scanvar_runner.actions.session import load_scans
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.annotations.tracing import regions
-from scanvar_runner.cohort.frame import cut_frame
 from scanvar_runner.cohort.problems import refuse_on_errors
 from scanvar_runner.cohort.scan import ScannerSettings
 from scanvar_runner.files import unique, whole_folder
-from scanvar_runner.learning.hardware import cores
 from scanvar_runner.publish.columns import COLUMNS
 from scanvar_runner.publish.console import say
 from scanvar_runner.publish.names import safe_name
@@ -27,7 +25,7 @@ from scanvar_runner.study.ensemble import Ensemble
 from scanvar_runner.study.finished import Finished, find_finished
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import inspect
-from scanvar_runner.study.runner import MOST_THREADS, Runner
+from scanvar_runner.study.runner import Runner, thread_count
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks, plan_reading
 from scanvar_runner.study.settings import Inputs, Request
 
@@ -80,8 +78,7 @@ def _predict(
 
     def predict(tasks: ScanTasks) -> Row:
         scan, overview = tasks.scan, tasks.overview.overview(runner)
-        tissue = runner.facts(tasks.overview)["tissue_box"]
-        frame = cut_frame(overview, tissue, finished.experiment.margin_px)
+        frame = tasks.overview.frame_of(overview, runner, finished.experiment.margin_px)
         mask, unnormalised = ensemble.segment(frame, scan.scanner)
         nodes = regions(mask, overview.geometry)
         stem = f"{safe_name(scan.scanner)}/{safe_name(scan.slide)}"
@@ -101,7 +98,7 @@ def _predict(
             ],
         }
 
-    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(predict, data.scans))
 
 

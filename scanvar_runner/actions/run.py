@@ -110,7 +110,8 @@ def _show_calibrations(sweep: Sweep, folder: StudyFolder) -> None:
 def _show_work(sweep: Sweep, runner: Runner) -> None:
     computed = Counter(task.kind for task in runner.computed)
     trainings = [task for task in upstream(sweep.goals) if isinstance(task, Training)]
-    trained = f"; trained {computed[Training.kind]} of {len(trainings)} networks" * bool(trainings)
-    if (reused := sum(map(runner.folder.store.has, trainings)) - computed[Training.kind]) > 0:
+    new = computed[Training.kind]
+    trained = f"; trained {new} of {len(trainings)} networks" if trainings else ""
+    if (reused := sum(map(runner.folder.store.has, trainings)) - new) > 0:
         trained += f" and reused {reused}"
     say(f"Computed {computed.total()} results and reused the rest{trained}.")

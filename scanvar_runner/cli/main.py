@@ -14,6 +14,7 @@ class Stopped(BaseException):
 
 def main() -> None:
     gc.set_threshold(100_000)  # by default it sweeps every loaded library again and again
+    atexit.register(gc.freeze)  # and once more as Python ends
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     try:
@@ -23,8 +24,6 @@ def main() -> None:
     except Stopped as stop:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         sys.exit(128 + stop.args[0])
-    finally:
-        atexit.register(gc.freeze)  # or Python ends by sweeping them once more
 
 
 def _stop(number: int, _: FrameType | None) -> NoReturn:

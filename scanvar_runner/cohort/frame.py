@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from scanvar_runner.cohort.overview import Overview
-from scanvar_runner.colour.picture import Picture
+from scanvar_runner.colour.picture import Picture, paint_unscanned
 from scanvar_runner.colour.tissue import glass_colour, tissue_mask, with_faint_tissue
 
 Box = tuple[int, int, int, int]  # x, y, width, height in overview pixels
@@ -69,7 +69,7 @@ def cut_frame(overview: Overview, tissue: Box | None, margin_px: int | None) -> 
     scanned = _window(overview.scanned, box, False)
     rgb = _window(overview.rgb, box, 0)
     glass = glass_colour(rgb, scanned)
-    rgb.reshape(-1, 3)[np.flatnonzero(~scanned)] = glass
+    paint_unscanned(rgb, scanned, glass)
     return Frame(rgb, scanned, glass, box, size, is_blank=tissue is None)
 
 

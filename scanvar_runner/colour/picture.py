@@ -14,3 +14,8 @@ class Picture:
 
 
 P = TypeVar("P", bound=Picture)
+
+
+def paint_unscanned(rgb: np.ndarray, scanned: np.ndarray, colour: np.ndarray | int) -> None:
+    """`rgb[~scanned] = colour` for a contiguous image, without NumPy's slow 2D mask."""
+    rgb.reshape(-1, 3)[np.flatnonzero(~scanned)] = colour

@@ -8,7 +8,7 @@ import numpy as np
 
 from scanvar_runner.colour.density import WHITE, to_density
 from scanvar_runner.colour.palette import from_palette, to_palette
-from scanvar_runner.colour.picture import P, Picture
+from scanvar_runner.colour.picture import P, Picture, paint_unscanned
 from scanvar_runner.colour.quantile import quantile
 from scanvar_runner.colour.tissue import tissue_mask
 
@@ -76,7 +76,7 @@ def recoloured(picture: P, colour_map: ColourMap) -> P:
     padded = from_palette(after.view(np.uint32).ravel(), places).view(np.uint8)
     rgb = cv2.cvtColor(padded.reshape(*picture.scanned.shape, 4), cv2.COLOR_RGBA2RGB)
     glass = colour_map(as_pixel(picture.glass))[0]
-    rgb.reshape(-1, 3)[np.flatnonzero(~picture.scanned)] = glass
+    paint_unscanned(rgb, picture.scanned, glass)
     return replace(picture, rgb=rgb, glass=np.maximum(glass, 1.0, dtype=np.float64))
 
 

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from scanvar_runner.files import write_whole
 from scanvar_runner.learning.hardware import cores
+from scanvar_runner.publish import inks
 from scanvar_runner.study.crop_tasks import CropTasks
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
@@ -20,8 +21,7 @@ _SLIDES_PER_PAGE = 20
 _CROPS_PER_ROW, _CROP_PX, _MOST_CROP_ROWS = 12, 96, 100
 _CELL_PX = (320, 240)
 _CAPTION_PX, _GAP_PX, _HEADING_PX = 18, 8, 44
-_TRUTH, _UNSCANNED, _PAPER = (0, 170, 0), (90, 90, 90), (205, 205, 205)
-_TRANSFERRED, PREDICTION_RGB = (255, 140, 0), (0, 90, 255)
+_UNSCANNED, _PAPER = (90, 90, 90), (205, 205, 205)
 _KEY = (
     "Green: drawn. Orange: transferred. Blue: predicted. Dark grey: not scanned. One scale a row."
 )
@@ -123,8 +123,8 @@ def _thumbnail(tasks: ScanTasks, um_per_px: float, runner: Runner) -> Image.Imag
 
     picture = cv2.resize(overview.rgb, size, interpolation=cv2.INTER_AREA)
     picture[~shrunk(overview.scanned)] = _UNSCANNED
-    truth_colour = _TRUTH if tasks.readings else _TRANSFERRED
-    for task, colour in (tasks.prediction, PREDICTION_RGB), (tasks.truth, truth_colour):
+    truth_colour = inks.DRAWN if tasks.readings else inks.TRANSFERRED
+    for task, colour in (tasks.prediction, inks.PREDICTED), (tasks.truth, truth_colour):
         if task and runner.folder.store.has(task):
             mask = shrunk(task.mask(runner)).view(np.uint8)
             outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)

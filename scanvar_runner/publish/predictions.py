@@ -9,7 +9,7 @@ from scanvar_runner.cohort.annotations.tracing import Region, holes
 from scanvar_runner.cohort.annotations.writing import asap_xml, qupath_geojson
 from scanvar_runner.cohort.overview import Overview
 from scanvar_runner.cohort.scan import ScannerSettings
-from scanvar_runner.publish.contact_sheet import PREDICTION_RGB
+from scanvar_runner.publish import inks
 
 _GROUP = "node"
 
@@ -32,6 +32,6 @@ def prediction_files(
 
     overlay = overview.rgb.copy()
     edges, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    cv2.drawContours(overlay, edges, -1, PREDICTION_RGB, 1 + max(mask.shape) // 600)
+    cv2.drawContours(overlay, edges, -1, inks.PREDICTED, 1 + max(mask.shape) // 600)
     cv2.putText(overlay, by, (4, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.35, (0, 0, 0), 1, cv2.LINE_AA)
     yield "_overlay.jpg", cv2.imencode(".jpg", overlay[..., ::-1])[1].tobytes()

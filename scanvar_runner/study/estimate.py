@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.learning.hardware import cores
 from scanvar_runner.study.crop_tasks import CutCrops
 from scanvar_runner.study.reading import ReadOverview
-from scanvar_runner.study.runner import MOST_THREADS
+from scanvar_runner.study.runner import thread_count
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.sweep import Sweep
 from scanvar_runner.study.task import Task, upstream
@@ -26,7 +25,7 @@ class Cost:
 
 
 def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
-    threads = min(cores(), MOST_THREADS)
+    threads = thread_count()
     # MLflow holds a copy of the weights under each experiment that uses them.
     unprobed = (plan for plan in sweep.distinct_plans if not plan.experiment.probe)
     copies = Counter(task.key for plan in unprobed for task in upstream(plan.goals))

@@ -51,9 +51,13 @@ class ReadOverview(Task):
         return Overview(rgb, scanned.reshape(rgb.shape[:2]), _geometry(stored.facts))
 
     def frame(self, work: Workspace, margin_px: int | None) -> "Frame":
+        return self.frame_of(self.overview(work), work, margin_px)
+
+    def frame_of(self, overview: Overview, work: Workspace, margin_px: int | None) -> "Frame":
+        """For whoever has loaded the overview already."""
         from scanvar_runner.cohort.frame import cut_frame
 
-        return cut_frame(self.overview(work), work.facts(self)["tissue_box"], margin_px)
+        return cut_frame(overview, work.facts(self)["tissue_box"], margin_px)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,8 +18,13 @@ from scanvar_runner.learning.hardware import Hardware, cores
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.task import Result, Task, upstream
 
-MOST_THREADS = 8  # each may hold a few hundred MB of a slide
+_MOST_THREADS = 8  # each may hold a few hundred MB of a slide
 _POLL_S = 0.25
+
+
+def thread_count() -> int:
+    """How many scans or tasks are worked on side by side."""
+    return min(cores(), _MOST_THREADS)
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ class Runner:
             del pending[task.key]
             self.report(task, 1, [])
 
-        pool = ThreadPoolExecutor(min(cores(), MOST_THREADS))
+        pool = ThreadPoolExecutor(thread_count())
         try:
             while tasks := list(pending.values()):
                 shared = [t for t in tasks if is_ready(t) and not t.runs_alone(self.hardware)]

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 Work = Callable[[], Any]
-_SCANVAR_RUN = "-P", "-c", "from scanvar_runner.cli.main import main; main()"
+_SCANVAR_RUN = "-c", "from scanvar_runner.cli.main import main; main()"
 _SLOW_S = 10  # a peer this slow gains nothing from warming, and is called once
 
 
@@ -94,19 +94,21 @@ def installed(makers: Mapping[str, Callable[[], Work]]) -> dict[str, Work]:
 
 def scanvar_run(*arguments: str, error: str = "") -> None:
     """The real command, in a new process and without the peers' packages."""
-    command = [os.environ["SCANVAR_PYTHON"], *_SCANVAR_RUN, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if bool(done.returncode) != bool(error) or error not in done.stderr:
-        sys.exit(f"scanvar-run {' '.join(arguments)} exited with {done.returncode}: {done.stderr}")
+    _python(*_SCANVAR_RUN, *arguments, error=error)
 
 
 def measured(kind: str, *arguments: str) -> Any:
     """What `inside.py` finds in a new process."""
-    command = [os.environ["SCANVAR_PYTHON"], "-P", "-m", "benchmarks.inside", kind, *arguments]
+    return json.loads(_python("-m", "benchmarks.inside", kind, *arguments).splitlines()[-1])
+
+
+def _python(*arguments: str, error: str = "") -> str:
+    """What the product's interpreter prints. It must fail with `error` if one is given."""
+    command = [os.environ["SCANVAR_PYTHON"], "-P", *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
+    if bool(done.returncode) != bool(error) or error not in done.stderr:
         sys.exit(f"{' '.join(arguments)} exited with {done.returncode}: {done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+    return done.stdout
 
 
 def in_new_process(work: Callable[..., Any], *arguments: object) -> Any:

@@ -49,7 +49,7 @@ def test_pixels_are_those_of_openslides_own_wrapper_also_where_partly_transparen
     with open_raster(path) as raster:
         (block,) = raster.levels[1].blocks((70, 60, 80, 60))
     np.testing.assert_array_equal(block.samples, expected)
-    with pytest.raises(UserError):  # it is closed now
+    with pytest.raises(UserError, match="closed"):
         next(raster.levels[1].blocks((0, 0, 8, 8)))
 
 

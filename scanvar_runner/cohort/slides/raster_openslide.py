@@ -51,7 +51,7 @@ def open_slide(path: Path) -> Iterator[Raster]:
 def _level(slide: _Handle, index: int, pool: Executor) -> Level:
     factor = lowlevel.get_level_downsample(slide, index)
     size_px = lowlevel.get_level_dimensions(slide, index)
-    return Level((factor, factor), size_px, partial(_blocks, slide, index, factor, pool))
+    return Level((factor, factor), size_px, partial(_blocks, slide, index, pool))
 
 
 def _pair(slide: _Handle, *keys: str) -> tuple[float, float] | None:
@@ -67,7 +67,9 @@ def _bounds(slide: _Handle) -> Box | None:
     return int(corner[0]), int(corner[1]), int(size[0]), int(size[1])
 
 
-def _blocks(slide: _Handle, level: int, factor: float, pool: Executor, box: Box) -> Iterator[Block]:
+def _blocks(slide: _Handle, level: int, pool: Executor, box: Box) -> Iterator[Block]:
+    factor = lowlevel.get_level_downsample(slide, level)  # which also refuses a closed slide
+
     def read(rows: tuple[int, int], columns: tuple[int, int]) -> Block:
         (y, bottom), (x, right) = rows, columns
         pixels = np.empty((bottom - y, right - x, 4), np.uint8)

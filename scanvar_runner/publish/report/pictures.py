@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from scanvar_runner.colour.picture import paint_unscanned
 from scanvar_runner.publish.report.cache import Cache
 from scanvar_runner.study.store import Store
 
@@ -73,7 +74,7 @@ class Pictures:
 def _scan(arrays: Mapping[str, np.ndarray]) -> Thumbnail:
     rgb = arrays["rgb"].copy()
     scanned = np.unpackbits(arrays["scanned"], count=rgb[..., 0].size)
-    rgb.reshape(-1, 3)[np.flatnonzero(scanned == 0)] = _UNSCANNED
+    paint_unscanned(rgb, scanned.view(bool), _UNSCANNED)
     return _thumbnail(rgb, _SCAN_PX)
 
 
