@@ -87,3 +87,13 @@ def test_a_real_slide_is_read_at_its_own_pixel_size(scanvar, real_data, tmp_path
         "2220",
         "35",
     ]
+
+
+def test_scanners_that_differ_only_by_a_space_are_refused(scanvar, demo, tmp_path):
+    def slip(row):
+        if row["scanner"] != "C":
+            return None
+        return row | {"scanner": "Hamamatsu S 360" if "05" in row["slide"] else "Hamamatsu S360"}
+
+    run = scanvar(f"cohort={copy_cohort(demo, tmp_path / 'c', slip)}", "action=check", fails=True)
+    assert "'Hamamatsu S 360' differs from 'Hamamatsu S360'" in run.text
