@@ -11,6 +11,8 @@ from pydantic import AfterValidator, ConfigDict, Field
 T = TypeVar("T")
 
 UNKEYED = {"unkeyed": True}  # metadata of a field that has no bearing on a result, such as a path
+# Metadata of a setting that was added after a release. At its default it changes no name or key.
+ADDED = {"added": True}
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 Whole = Annotated[int, Field(ge=0, strict=True)]

@@ -41,6 +41,7 @@ overview_mpp: 32
 labels:
   include: []
   exclude: [exclusion, negative, hole, holes, _2]
+artefacts: remove  # pen ink, dust and coverslip edges; or keep
 transfer: false
 consistency: unannotated
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scanvar_runner.actions import steps
-from scanvar_runner.actions.session import load_scans
+from scanvar_runner.actions.session import load_scans, plan_scans
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.annotations.tracing import regions
 from scanvar_runner.cohort.problems import refuse_on_errors
@@ -26,7 +26,7 @@ from scanvar_runner.study.finished import Finished, find_finished
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import inspect
 from scanvar_runner.study.runner import Runner, thread_count
-from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks, plan_reading
+from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 from scanvar_runner.study.settings import Inputs, Request
 
 
@@ -39,7 +39,7 @@ def perform(request: Request) -> None:
     known = {n: s for n, s in finished.inputs.scanner.items() if n in cohort.scanners}
     inputs = replace(finished.inputs, scanner=known | dict(request.inputs.scanner), transfer=False)
     bare = tuple(replace(scan, readings=(), prediction=None) for scan in cohort.scans)
-    data = plan_reading(replace(cohort, scans=bare), inputs)
+    data = plan_scans(request, folder, replace(cohort, scans=bare), inputs)
     ensemble = Ensemble(finished, folder.store, request.hardware)
     _describe(finished, len(ensemble.members), data, folder)
 

@@ -85,7 +85,7 @@ def open_unchecked(request: Request, refuses: bool = False) -> tuple[Session, li
     else:
         cohort, problems = inspect_cohort(path, name)
         _vet(problems if refuses else [])
-        data = plan_reading(cohort, request.inputs)
+        data = plan_scans(request, folder, cohort, request.inputs)
     records.refuse_other_cohort(folder, data, path)
     return Session(request, folder, path, data), problems
 
@@ -95,6 +95,17 @@ def load_scans(request: Request, folder: StudyFolder) -> Cohort:
     cohort, problems = inspect_cohort(*_locate(request, folder))
     _vet(problems)
     return cohort
+
+
+def plan_scans(
+    request: Request, folder: StudyFolder, cohort: Cohort, inputs: Inputs
+) -> CohortTasks:
+    cache = folder.file_cache(cohort.name)
+    data = plan_reading(cohort, inputs, cache)
+    if request.action != "plan":
+        folder.create()
+        cache.save()
+    return data
 
 
 def _vet(problems: Sequence[Problem]) -> None:

@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from scanvar_runner.cohort.groups import UNCLASSIFIED, distinct, matches
 from scanvar_runner.cohort.problems import Problem, listing
-from scanvar_runner.cohort.scan import Labels, Scan
+from scanvar_runner.cohort.scan import Scan
 
 # The commonest wrong pixel size is off by a factor of two; tissue extents agree to a few percent.
 SIZE_RATIO = 1.25
@@ -19,45 +18,17 @@ class ScanFacts:
     """What remains to be known of a scan once its pixels are dropped."""
 
     scan: Scan
-    size_mm: tuple[float, float]
     tissue_mm: tuple[float, float] | None  # extent of the tissue's bounding box
-    groups: tuple[str, ...] = ()
-    selected: tuple[str, ...] = ()
 
 
-def cohort_problems(facts: Sequence[ScanFacts], labels: Labels) -> list[Problem]:
+def cohort_problems(facts: Sequence[ScanFacts]) -> list[Problem]:
     by_slide: dict[str, list[ScanFacts]] = defaultdict(list)
     for fact in facts:
         by_slide[fact.scan.slide].append(fact)
     return [
-        *_group_problems(facts, labels),
         *(problem for scans in by_slide.values() for problem in _size_problems(scans)),
         *_missing_scans(facts, list(by_slide)),
     ]
-
-
-def _group_problems(facts: Sequence[ScanFacts], labels: Labels) -> Iterator[Problem]:
-    groups = distinct(group for fact in facts for group in fact.groups)
-    if labels.include:
-        unmatched = [name for name in labels.include if not any(matches(g, [name]) for g in groups)]
-        if unmatched and any(fact.scan.readings for fact in facts):
-            found = f"Choose from {listing(groups)}" if groups else "The files have no groups"
-            yield Problem(
-                "cohort",
-                f"labels.include names {listing(unmatched)}, which no annotation file has. "
-                f"{found}; correct or remove the name.",
-                is_error=len(unmatched) == len(labels.include),
-            )
-    elif len(groups) > 1:
-        first_place = {group: fact.scan.place for fact in reversed(facts) for group in fact.groups}
-        where = "; ".join(f"'{group}' in {first_place[group]}" for group in groups[:8])
-        named = [group for group in groups if not matches(group, [UNCLASSIFIED])]
-        yield Problem(
-            "cohort",
-            f"The annotation files outline different groups ({where}). "
-            "Name those that are foreground in labels.include.",
-            is_error=len(named) > 1,
-        )
 
 
 def _size_problems(scans: list[ScanFacts]) -> Iterator[Problem]:

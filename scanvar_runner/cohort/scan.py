@@ -29,6 +29,7 @@ class Scan:
     mpp: float | None = None
     readings: tuple[Reading, ...] = ()  # the first is the ground truth
     prediction: Reading | None = None
+    fold: str = ""  # as the manifest names it, if the split was made elsewhere
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from scanvar_runner.study.reading import ReadMask, ReadOverview, Truth, mask_facts
+from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.task import Result, Task, Workspace
+from scanvar_runner.study.truth import ReadMask, Truth, mask_facts
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.registration import Registration

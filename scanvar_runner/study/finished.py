@@ -40,7 +40,7 @@ def find_finished(folder: StudyFolder, request: Request) -> Finished:
         settings["method"] = _same_model(settings["method"], request)
     names = (field.name for field in fields(Experiment))
     experiment = Experiment(**{n: from_plain(settings[n]) for n in names})
-    inputs = Inputs(**{name: settings[name] for name in Inputs.__annotations__})
+    inputs = Inputs(**{name: settings[name] for name in settings.keys() & Inputs.__annotations__})
     if isinstance(experiment.method, GivenMasks):
         raise UserError(f"{record.name} only scored masks made elsewhere. Name another experiment.")
 

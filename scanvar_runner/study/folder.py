@@ -11,6 +11,8 @@ from typing import TypeVar
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import LEASE_S, exclusively, read_json, write_json
+from scanvar_runner.study.cache import Cache
+from scanvar_runner.study.keys import digest
 from scanvar_runner.study.store import Store
 from scanvar_runner.study.task import Task
 
@@ -76,6 +78,10 @@ class StudyFolder:
                 is_abandoned = _DRAFT.search(path.name) and age_s > 10 * LEASE_S
                 if is_abandoned or (_KEY.fullmatch(key) and self.store.record(key)):
                     shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+
+    def file_cache(self, cohort_name: str) -> Cache:
+        """For what must be known of a cohort's files before any work on them can be planned."""
+        return Cache(self.root / "views" / "files" / f"{digest(cohort_name)}.json")
 
     def lock(self, task: Task) -> Path:
         return self.root / "locks" / task.file_name

@@ -9,6 +9,7 @@ from scanvar_runner.cohort.checks import ScanFacts, cohort_problems
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.cohort.scan import Labels
 from scanvar_runner.study.aligning import Register, register
+from scanvar_runner.study.annotation_checks import annotation_problems
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 
@@ -44,8 +45,9 @@ def inspect(
             message = f"Its outlines were not transferred, so it is not scored. {truth['failure']}"
             problems.append(Problem(scan.place, message, is_error=False))
         rows[-1] |= _measurements(tasks, truth, runner)
-        facts.append(_scan_facts(tasks, truth, runner))
-    problems += cohort_problems(facts, labels)
+        facts.append(_scan_facts(tasks, runner))
+    problems += annotation_problems(data, labels, runner.folder.store)
+    problems += cohort_problems(facts)
     problems += _repeated_images(data)
     problems += _mismatched_scans(pairs, runner) if pairs else []
     places = {problem.place for problem in problems} - {row["place"] for row in rows}
@@ -91,17 +93,10 @@ def _measurements(tasks: ScanTasks, truth: Row, runner: Runner) -> Row:
     }
 
 
-def _scan_facts(tasks: ScanTasks, truth: Row, runner: Runner) -> ScanFacts:
-    geometry = tasks.overview.geometry(runner)
-    (width_um, height_um), (x_um, y_um) = geometry.size_um, geometry.spacing_um
+def _scan_facts(tasks: ScanTasks, runner: Runner) -> ScanFacts:
+    x_um, y_um = tasks.overview.geometry(runner).spacing_um
     box = runner.facts(tasks.overview)["tissue_box"]
-    return ScanFacts(
-        scan=tasks.scan,
-        size_mm=(width_um / 1000, height_um / 1000),
-        tissue_mm=box and (box[2] * x_um / 1000, box[3] * y_um / 1000),
-        groups=tuple(truth.get("groups", ())),
-        selected=tuple(truth.get("selected", ())),
-    )
+    return ScanFacts(tasks.scan, box and (box[2] * x_um / 1000, box[3] * y_um / 1000))
 
 
 def pairing_checks(data: CohortTasks) -> list[Register]:

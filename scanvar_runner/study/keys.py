@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from typing import Any
 
 from scanvar_runner.options import Choice
@@ -17,11 +17,17 @@ def plain(value: Any, special: Callable[[Any], str | None] = lambda _: None) -> 
         return name
     if is_dataclass(value):
         kind: dict[str, Any] = {"kind": type(value).__name__} if isinstance(value, Choice) else {}
-        keyed = (entry.name for entry in fields(value) if "unkeyed" not in entry.metadata)
+        keyed = (entry.name for entry in fields(value) if _is_keyed(entry, value))
         return kind | {name: plain(getattr(value, name), special) for name in keyed}
     if isinstance(value, Mapping):
         return {name: plain(item, special) for name, item in value.items()}
     return [plain(item, special) for item in value]
+
+
+def _is_keyed(entry: Field[Any], owner: Any) -> bool:
+    if "added" in entry.metadata:
+        return getattr(owner, entry.name) != entry.default
+    return "unkeyed" not in entry.metadata
 
 
 def from_plain(value: Any) -> Any:

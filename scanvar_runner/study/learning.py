@@ -8,9 +8,10 @@ from scanvar_runner.segmentation.methods import Blueprint
 from scanvar_runner.segmentation.regimes import Recipe, Schedule
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.normalising import FitReference, normalising
-from scanvar_runner.study.reading import ReadOverview, Truth
+from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.task import Workspace
 from scanvar_runner.study.training import Training
+from scanvar_runner.study.truth import Truth
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame, Labelled

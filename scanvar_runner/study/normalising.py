@@ -11,8 +11,9 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.lazy import Loaded
 from scanvar_runner.options import UNKEYED
 from scanvar_runner.study.aligning import Register
-from scanvar_runner.study.reading import ReadOverview, Truth
+from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.task import Place, Result, Task, Workspace
+from scanvar_runner.study.truth import Truth
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame

@@ -11,9 +11,10 @@ from scanvar_runner.colour.probes import Probe
 from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.segmentation.methods import Untrained
 from scanvar_runner.study.normalising import FitReference, normalising
-from scanvar_runner.study.reading import ReadMask, ReadOverview
+from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.task import Result, Task, Workspace
 from scanvar_runner.study.training import Training
+from scanvar_runner.study.truth import ReadMask
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame

@@ -10,11 +10,13 @@ from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.cohort.scan import Cohort, Reading, Scan, ScannerSettings
 from scanvar_runner.errors import UserError
 from scanvar_runner.study.aligning import TransferMask, register
+from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.keys import digest
-from scanvar_runner.study.reading import ReadMask, ReadOverview, Truth
+from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.settings import Inputs
 from scanvar_runner.study.store import Store
 from scanvar_runner.study.task import Task
+from scanvar_runner.study.truth import ReadMask, Truth
 
 
 @dataclass(frozen=True)
@@ -80,19 +82,19 @@ class CohortTasks:
 
     @cached_property
     def content(self) -> str:
-        """Changes whenever the cohort's data do, and with no setting."""
+        """Changes whenever the cohort's data do, or the way that we read them; with no setting."""
         rows = [
-            [*s.overview.name, s.scan.patient, s.overview.image, str(s.scan.mpp)]
+            [*s.overview.name, s.scan.patient, s.overview.image, f"{s.scan.mpp} {s.scan.fold}"]
             + [
                 f"{m.file} {m.annotation_mpp} {m.reading.annotator} {m.is_prediction}"
                 for m in s.masks
             ]
             for s in self.scans
         ]
-        return digest(sorted(rows))
+        return digest([sorted(rows), ReadOverview.version, ReadMask.version])
 
 
-def plan_reading(cohort: Cohort, inputs: Inputs) -> CohortTasks:
+def plan_reading(cohort: Cohort, inputs: Inputs, cache: Cache) -> CohortTasks:
     strangers = [name for name in inputs.scanner if name not in cohort.scanners]
     if strangers and any(name not in inputs.scanner for name in cohort.scanners):
         raise UserError(
@@ -123,6 +125,7 @@ def _scan_tasks(scan: Scan, inputs: Inputs) -> ScanTasks:
         mpp=scan.mpp,
         scanner=replace(scanner, annotation_origin="auto"),
         overview_mpp=inputs.overview_mpp,
+        artefacts=inputs.artefacts,
     )
 
     def mask(reading: Reading, is_prediction: bool = False) -> ReadMask:

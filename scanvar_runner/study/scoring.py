@@ -8,8 +8,9 @@ import numpy as np
 
 from scanvar_runner.study.aligning import Register
 from scanvar_runner.study.predicting import Predict, Predicted, predicted_masks
-from scanvar_runner.study.reading import ReadOverview, Truth
+from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.task import Result, Task, Workspace
+from scanvar_runner.study.truth import Truth
 
 if TYPE_CHECKING:
     from scanvar_runner.analysis.metrics import Extent

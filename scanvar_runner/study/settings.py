@@ -1,7 +1,7 @@
 """Everything that a command asks for, as plain frozen values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -16,7 +16,7 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.mitosis.cohort import CropInputs
 from scanvar_runner.mitosis.methods import ClassifierBudget, VisionTransformer
-from scanvar_runner.options import Count, NonNegative, Positive, Share, Whole, options
+from scanvar_runner.options import ADDED, Count, NonNegative, Positive, Share, Whole, options
 from scanvar_runner.segmentation.methods import Blueprint, GivenMasks, Method, Network
 from scanvar_runner.segmentation.regimes import Budget, Regime
 from scanvar_runner.study.keys import digest, plain
@@ -32,6 +32,7 @@ class Inputs:
     scanner: Mapping[str, ScannerSettings]
     labels: Labels
     transfer: bool
+    artefacts: Literal["remove", "keep"] = field(default="remove", metadata=ADDED)
 
 
 @options

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from scanvar_runner.cohort.folds import assign_folds, validation_patients
 from scanvar_runner.errors import LackingData, UserError
 from scanvar_runner.study.pairings import Scanners
-from scanvar_runner.study.reading import ReadOverview, Truth
+from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 from scanvar_runner.study.settings import Experiment
 from scanvar_runner.study.task import Task, upstream
+from scanvar_runner.study.truth import Truth
 
 Masks = tuple[Truth, ...]
 

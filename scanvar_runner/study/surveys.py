@@ -6,10 +6,11 @@ from itertools import combinations
 from typing import Any, ClassVar
 
 from scanvar_runner.study.aligning import Register, register
-from scanvar_runner.study.reading import ReadMask, ReadOverview
+from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.scan_tasks import CohortTasks
 from scanvar_runner.study.scoring import largest_extent
 from scanvar_runner.study.task import Result, Task, Workspace
+from scanvar_runner.study.truth import ReadMask
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,14 @@ def inspect_cohort(path: Path, name: str | None = None) -> tuple[Cohort, list[Pr
     return cohort, problems
 
 
+def _fold_name(row: Row) -> str:
+    """A data frame with gaps saves fold 1 as `1.0`."""
+    text = folded(row.cells["fold"])
+    if text in NOTHING:
+        return ""
+    return text if (number := parse_number(text)) is None else f"{number:g}"
+
+
 class _ScanBuilder:
     """Turns rows into scans, checking each row against those before it."""
 
@@ -67,6 +75,9 @@ class _ScanBuilder:
         for row in rows:
             if row.cells["patient"]:
                 self.patients.setdefault(row.cells["slide"], row)
+        self._folds: dict[str, Row] = {}  # by patient, the first row to name one
+        for row in filter(_fold_name, rows):
+            self._folds.setdefault(self._patient_of(row), row)
         self._spellings = Spellings("slide", "scanner", "patient")
         self._first_rows: dict[tuple[str, str], Row] = {}
         self._image_rows: dict[Path, Row] = {}
@@ -119,9 +130,29 @@ class _ScanBuilder:
                 f"{image.name} is also the image of {other.place}. Give each scan its own."
             )
         readings = (truth,) if truth else ()
-        return Scan(
-            cells["slide"], cells["scanner"], patient, image, row.place, mpp, readings, prediction
-        )
+        name = cells["slide"], cells["scanner"], patient
+        return Scan(*name, image, row.place, mpp, readings, prediction, self._fold(row))
+
+    def _fold(self, row: Row) -> str:
+        patient, own = self._patient_of(row), _fold_name(row)
+        named = self._folds.get(patient)
+        if named is None:
+            if self._folds:
+                self._faults.append(
+                    f"Slide '{row.cells['slide']}' has no `fold`, though others do. Fill it in, or "
+                    "delete the column."
+                )
+            return ""
+        if own and own != _fold_name(named):
+            self._faults.append(
+                f"'{patient}' is in fold {own} here and {_fold_name(named)} in {named.place}, so "
+                "a network would be scored on what it has learnt. Put a patient in one fold."
+            )
+        return _fold_name(named)
+
+    def _patient_of(self, row: Row) -> str:
+        named = self.patients.get(row.cells["slide"])
+        return named.cells["patient"] if named else row.cells["slide"]
 
     def _further(self, row: Row, first: Row, scan: Scan | None) -> Scan | None:
         """The scan with one more annotator's reading."""
@@ -133,6 +164,7 @@ class _ScanBuilder:
             )
             return None
         self._patient(row)
+        self._fold(row)
         image, mpp = self._file(row, "image"), self._mpp(row, "mpp")
         reading, prediction = self._readings(row)
         if scan is None or self._faults:

@@ -55,7 +55,7 @@ MANIFEST = Layout(
     ("slide", "scanner", "image"),
     (
         "annotation", "patient", "mpp", "annotation_mpp", "prediction", "prediction_mpp",
-        "annotator", "synthetic",
+        "annotator", "synthetic", "fold",
     ),
 )  # fmt: skip
 

@@ -9,6 +9,7 @@ from PIL import Image, ImageCms
 
 from scanvar_runner.cohort import limits
 from scanvar_runner.cohort.overview import Geometry, Overview
+from scanvar_runner.cohort.resolution import WrongResolution
 from scanvar_runner.cohort.scan import ScannerSettings
 from scanvar_runner.cohort.slides.averaging import average
 from scanvar_runner.cohort.slides.raster import LEVEL_TOLERANCE, Raster
@@ -32,6 +33,8 @@ def read_overview(
             _check_brightfield(rgb, scanned)
             if scanner.icc:
                 rgb = _to_srgb(rgb, raster.icc_profile())
+    except WrongResolution as error:
+        raise WrongResolution(f"{image.name}: {error}", error.size_um, error.mpp) from error
     except UserError as error:
         raise UserError(f"{image.name}: {error}") from error
 
@@ -68,14 +71,18 @@ def _geometry(
         f"{width:.7g} × {height:.7g} px"
     )
     if not min(width, height) >= limits.OVERVIEW_MIN_SIDE_PX:
-        raise UserError(
+        raise WrongResolution(
             f"{found}: too small to segment (under {limits.OVERVIEW_MIN_SIDE_PX} px a side). "
-            "Lower overview_mpp, or correct `mpp`."
+            "Lower overview_mpp, or correct `mpp`.",
+            size_um,
+            max(mpp),
         )
     if max(width, height) > limits.OVERVIEW_PX or width * height > limits.OVERVIEW_PX:
-        raise UserError(
+        raise WrongResolution(
             f"{found}: over the limit of {limits.OVERVIEW_PX:,} px. "
-            "Raise overview_mpp, or correct `mpp`."
+            "Raise overview_mpp, or correct `mpp`.",
+            size_um,
+            max(mpp),
         )
     overview_px = (int(width), int(height))
     offset_nm = raster.centre_offset_nm

@@ -10,11 +10,11 @@ import jinja2
 
 from scanvar_runner.publish.report import markup
 from scanvar_runner.publish.report.blocks import Block, Figure, Folded, Paragraph, Sheet
-from scanvar_runner.publish.report.cache import Cache
 from scanvar_runner.publish.report.pictures import GRID, Pictures
 from scanvar_runner.publish.report.sections import Sections
 from scanvar_runner.publish.report.wording import MARKS
 from scanvar_runner.publish.results import Results
+from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.folder import StudyFolder
 
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from scanvar_runner.colour.picture import paint_unscanned
-from scanvar_runner.publish.report.cache import Cache
+from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.store import Store
 
 GRID = 500  # an outline's coordinates run to this along both sides of its picture

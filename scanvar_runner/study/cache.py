@@ -1,4 +1,4 @@
-"""Drawings and pictures from the last report, so that the next makes only what is new."""
+"""Small values from the last command, so that the next makes only those that are new."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +23,6 @@ class Cache:
         return self._used[key]
 
     def save(self) -> None:
-        """Only what was used, so that it never outgrows the report."""
+        """Only what was used, so that it does not grow without end."""
         if self._used != self._kept:
             write_json(self._path, {self._code: self._used})
