@@ -25,6 +25,8 @@ fold_seed: 0
 statistics:
   blocks: patient
   margin: 0.02
+  found_margin: 0.05
+  false_margin: 0.1
   fewest_patients: 8
   lowest_in_domain_mcc: 0.5
   reference: null

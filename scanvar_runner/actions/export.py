@@ -30,7 +30,7 @@ def perform(request: Request) -> None:
     finished = find_finished(folder, request)
     experiment, budget = finished.experiment, finished.experiment.budget
     if not experiment.learns:
-        raise UserError(f"{finished.record.name} trained no network. Name another experiment.")
+        raise UserError(f"{finished.identity.name} trained no network. Name another experiment.")
     from scanvar_runner.learning.weights import restore
     from scanvar_runner.segmentation.exporting import export
 
@@ -48,7 +48,7 @@ def perform(request: Request) -> None:
         say(str(path))
     declared = [f"method.path={path}", f"method.input_px={budget.input_px}"]
     declared += ["method.scaling=unit", "method.output=logits"]
-    settings = finished.record.settings
+    settings = finished.identity.settings
     declared += [f"{name}={settings[name]}" for name in _SHARED] + [f"fold={member.fold}"]
     declared += [
         f"labels.{name}={json.dumps(groups, ensure_ascii=False)}"

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from scanvar_runner.actions import steps
 from scanvar_runner.actions.session import open_session
 from scanvar_runner.publish.console import say, show_table
-from scanvar_runner.study.estimate import estimate
+from scanvar_runner.study.estimate import duration, estimate
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.sweep import plan_sweep
 from scanvar_runner.study.task import upstream
@@ -49,5 +49,5 @@ def perform(request: Request) -> None:
         say("\nNothing is left to compute.")
         return
     cost = estimate(missing, sweep, request)
-    time = f"{cost.seconds / 3600:.1f} h" if cost.seconds > 5400 else f"{cost.seconds / 60:.1f} min"
+    time = duration(cost.seconds)
     say(f"\nEstimate for the rest, as one job on this machine: {time}, {cost.bytes / 1e9:.2f} GB.")

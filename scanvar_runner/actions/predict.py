@@ -1,4 +1,4 @@
-"""`action=predict`: apply a finished experiment to slides that it has not seen."""
+"""`action=predict`: apply a finished experiment, or a method that needs none, to new slides."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -17,12 +17,12 @@ from scanvar_runner.publish.console import say
 from scanvar_runner.publish.names import safe_name
 from scanvar_runner.publish.predictions import prediction_files
 from scanvar_runner.publish.progress import ProgressDisplay
-from scanvar_runner.publish.results import data_label, record_labels
+from scanvar_runner.publish.results import data_label
 from scanvar_runner.publish.tables import Table
 from scanvar_runner.publish.terminal import SYNTHETIC, show_problems
 from scanvar_runner.study import records
 from scanvar_runner.study.ensemble import Ensemble
-from scanvar_runner.study.finished import Finished, find_finished
+from scanvar_runner.study.finished import Finished, model_to_apply
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import inspect
 from scanvar_runner.study.runner import Runner, thread_count
@@ -32,16 +32,18 @@ from scanvar_runner.study.settings import Inputs, Request
 
 def perform(request: Request) -> None:
     folder = StudyFolder(request.out)
-    finished = find_finished(folder, request)
+    finished = model_to_apply(folder, request)
     cohort = load_scans(request, folder)
     assert isinstance(request.inputs, Inputs)
     # Scans are read as the experiment read its own, but for what the command says of scanners.
-    known = {n: s for n, s in finished.inputs.scanner.items() if n in cohort.scanners}
+    spellings = {name: finished.known_as(name) for name in cohort.scanners}
+    settings = finished.inputs.scanner
+    known = {name: settings[own] for name, own in spellings.items() if own in settings}
     inputs = replace(finished.inputs, scanner=known | dict(request.inputs.scanner), transfer=False)
     bare = tuple(replace(scan, readings=(), prediction=None) for scan in cohort.scans)
     data = plan_scans(request, folder, replace(cohort, scans=bare), inputs)
-    ensemble = Ensemble(finished, folder.store, request.hardware)
-    _describe(finished, len(ensemble.members), data, folder)
+    ensemble = Ensemble(finished, cohort.scanners, folder.store, request.hardware)
+    _describe(finished, max(map(len, ensemble.members.values())), data, folder)
 
     runner = Runner(folder, request.hardware, request.checkpoint_every_s)
     with ProgressDisplay(runner.missing(data.goals)) as display:
@@ -68,12 +70,12 @@ def _predict(
     runner: Runner,
     files: Path,
 ) -> list[Row]:
-    record = finished.record
-    labels = record_labels(record) | {"source": finished.source, "partner": finished.partner}
+    by, budget = finished.identity.name, finished.identity.settings.get("budget", {})
+    labels: Row = {"experiment": by, "budget": budget.get("name", ""), "source": finished.source}
     labels |= {"cohort": data.cohort.name, "data": data_label(data.cohort.synthetic)}
-    labels |= {"training_data": data_label(record.synthetic), "folds": len(finished.members)}
-    by = record.name
-    if data.cohort.synthetic or record.synthetic:
+    if finished.identity.settings["cohort"]:
+        labels |= {"training_data": data_label(finished.synthetic), "folds": len(finished.members)}
+    if data.cohort.synthetic or finished.synthetic:
         by += " (synthetic)" if data.cohort.synthetic else " (made on synthetic data)"
 
     def predict(tasks: ScanTasks) -> Row:
@@ -89,6 +91,7 @@ def _predict(
         return labels | {
             "slide": scan.slide,
             "scanner": scan.scanner,
+            "partner": finished.known_as(scan.scanner) if finished.by_scanner else finished.partner,
             "nodes": len(nodes),
             "area_mm2": sum(node.area_mm2 for node in nodes),
             "unnormalised": unnormalised,
@@ -103,19 +106,22 @@ def _predict(
 
 
 def _describe(finished: Finished, models: int, data: CohortTasks, folder: StudyFolder) -> None:
-    record = finished.record
+    name, cohort = finished.identity.name, finished.identity.settings["cohort"]
     averaged = f", averaging {models} folds" if models > 1 else ""
-    say(f"Predicting with {record.name} (budget={finished.experiment.budget.name}){averaged}.")
-    say(f"It works at overview_mpp={finished.inputs.overview_mpp:g}, whatever the command says.")
-    if record.synthetic:
-        say(f"The experiment ran on {SYNTHETIC}", "yellow")
-    fitted_to = {finished.source, finished.partner}
-    if finished.partner and (strangers := [s for s in data.cohort.scanners if s not in fitted_to]):
+    say(f"Predicting with {name}{averaged}.")
+    if cohort:
         say(
-            f"It was fitted to {finished.partner}, and now meets {', '.join(strangers)}.",
-            "yellow",
+            f"It works at overview_mpp={finished.inputs.overview_mpp:g}, whatever the command says."
         )
-    own = (c.images for c in records.cohorts(folder) if c.name == record.settings["cohort"])
+    if finished.synthetic:
+        say(f"The experiment ran on {SYNTHETIC}", "yellow")
+    met = list(dict.fromkeys(map(finished.known_as, data.cohort.scanners)))
+    strangers = [one for one in met if one not in (finished.source, finished.partner)]
+    if finished.by_scanner and met != [finished.partner]:
+        say(f"Each scanner gets its own correction, and {finished.source} none.")
+    elif finished.partner and strangers:
+        say(f"It was fitted to {finished.partner}, and now meets {', '.join(strangers)}.", "yellow")
+    own = (c.images for c in records.cohorts(folder) if c.name == cohort)
     seen = set(next(own, ())) & {scan.overview.image for scan in data.scans}
     if seen and finished.experiment.learns:
         say(

@@ -3,7 +3,9 @@
 from collections import Counter
 
 from scanvar_runner.actions import steps
+from scanvar_runner.actions.overlong import refuse_overlong
 from scanvar_runner.actions.session import open_session
+from scanvar_runner.cohort.problems import listing
 from scanvar_runner.files import write_json
 from scanvar_runner.publish.console import say, show_table
 from scanvar_runner.publish.live import LiveCurves
@@ -36,8 +38,12 @@ def perform(request: Request) -> None:
             isinstance(request.inputs, Inputs) and request.inputs.transfer
         ):  # only now is it known which registrations hold
             sweep = plan_sweep(request, session.settled())
+        refuse_overlong(request, session.settled(), runner.missing(sweep.goals), sweep)
+        added = {sweep.plans[name].identity.name for name in sweep.added & sweep.plans.keys()}
         saved = [
-            records.save_experiment(folder, plan, data, request.statistics)
+            records.save_experiment(
+                folder, plan, data, request.statistics, is_added=plan.identity.name in added
+            )
             for plan in sweep.distinct_plans
         ]
         study = request.study and records.save_study(folder, request.study, sweep.plans)
@@ -89,9 +95,12 @@ def _prepare(sweep: Sweep, missing: list[Task], request: Request) -> None:
 def _show_results(sweep: Sweep, results: list[Results], folder: StudyFolder) -> None:
     own = [plan.identity.name for plan in sweep.distinct_plans if plan.goals]
     show_results(folder, results, own)
-    for name in (r.record.name for r in results if r.status == "outdated"):
-        if name not in own:
-            say(f"{name} ran before the cohort's files changed. Repeat it.", "yellow")
+    outdated = [r.record.name for r in results if r.status == "outdated"]
+    if stale := [name for name in outdated if name not in own]:
+        say(
+            f"Outdated, as their files have changed or are read otherwise: {listing(stale)}.",
+            "yellow",
+        )
 
 
 def _show_calibrations(sweep: Sweep, folder: StudyFolder) -> None:

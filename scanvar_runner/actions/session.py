@@ -157,6 +157,14 @@ def _describe_scans(data: CohortTasks) -> None:
         say(terminal.SYNTHETIC, "yellow")
     if not cohort.has_patients:
         say("No patient ids were given, so each slide counts as its own patient.", "yellow")
+    sharing = {s.scanner for s in cohort.scans if len(data.by_slide[s.slide]) > 1}
+    if len(cohort.scanners) > 1 and (apart := [s for s in cohort.scanners if s not in sharing]):
+        who = (
+            f"No other scanner has the slides of {', '.join(apart)}"
+            if sharing
+            else "The scanners share no slides"
+        )
+        say(f"{who}, so these comparisons are unpaired.")
     if carried := sum(bool(scan.transfer) for scan in data.scans):
         say(f"{carried} scans take outlines transferred from another scanner.", "yellow")
     if bare := sum(not scan.truth for scan in data.scans):

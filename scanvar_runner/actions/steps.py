@@ -27,11 +27,9 @@ from scanvar_runner.study.task import Task
 
 
 def describe_sweep(sweep: Sweep) -> None:
-    experiments = [plan.experiment for plan in sweep.distinct_plans]
-    learns = any(experiment.learns for experiment in experiments)
-    budgets = (experiment.budget for experiment in experiments)
+    budgets = (p.experiment.budget for p in sweep.distinct_plans if p.experiment.learns)
     for name, sizes in dict.fromkeys((b.name, budget_sizes(plain(b))) for b in budgets):
-        say(f"budget={name}: {sizes if learns else 'no effect on scores, as nothing is trained'}.")
+        say(f"budget={name}: {sizes}.")
     for name, reason in sweep.left_out.items():
         say(f"Left out {name}: {reason}", "yellow")
 
@@ -126,7 +124,7 @@ def show_where(
 def model_name(finished: Finished) -> str:
     """For a folder."""
     scanners = map(safe_name, filter(None, (finished.source, finished.partner)))
-    return "_".join([finished.record.name, *scanners])
+    return "_".join([finished.identity.name, *scanners])
 
 
 def refuse_on_failures(failures: Sequence[Failure]) -> None:

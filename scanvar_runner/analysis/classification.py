@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from scanvar_runner.analysis.intervals import FEWEST_BLOCKS, widened_tail
 from scanvar_runner.analysis.rows import Row
-from scanvar_runner.analysis.statistics import FEWEST_BLOCKS, widened_tail
 
 METRICS = ("ap", "ap_matched", "balanced_accuracy", "f1", "recall")
 SIDES = ("home", "away")

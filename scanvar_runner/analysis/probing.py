@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from scanvar_runner.analysis.headline import cross_scanner, in_domain
+from scanvar_runner.analysis.intervals import paired_change
 from scanvar_runner.analysis.rows import Row, grouped, means_by
-from scanvar_runner.analysis.statistics import paired_change
 
 _PLACE = ("home", "target", "slide")
 
@@ -13,10 +13,7 @@ _PLACE = ("home", "target", "slide")
 def joined(before: Sequence[Row], after: Sequence[Row], metric: str, blocks: str) -> list[Row]:
     """A row with `before` and `after` for each slide and scanner pair that both have scored."""
     block_of = {row["slide"]: row[blocks] for row in before}
-    first, second = (
-        means_by((row for row in rows if row.get(metric) is not None), metric, *_PLACE)
-        for rows in (before, after)
-    )
+    first, second = (means_by(rows, metric, *_PLACE) for rows in (before, after))
     return [
         dict(zip(_PLACE, place, strict=True))
         | {"block": block_of[place[2]], "before": first[place], "after": second[place]}

@@ -1,42 +1,50 @@
 """Experiments against each other: by what they score, and against their plain baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, stdev
+from functools import cached_property
+from statistics import stdev
 
+from scanvar_runner.analysis.comparisons import Pair, scanner_pairs
+from scanvar_runner.analysis.gains import gain_over_baseline, gains_by_pair
 from scanvar_runner.analysis.headline import (
     consistency_headline,
     cross_scanner,
     headline,
     in_domain,
 )
-from scanvar_runner.analysis.rows import Row, grouped, means_by
-from scanvar_runner.analysis.statistics import compare_scanners, holm, paired_change
+from scanvar_runner.analysis.rank_tests import holm
+from scanvar_runner.analysis.rows import Row, grouped
+from scanvar_runner.analysis.rules import Rules
 
 Places = frozenset[tuple[str, str, str]]  # in-domain scanner, target and slide
 
 _ORDER = ("mcc_cross_scanner", "mcc_worst_pair", "consistency_dice", "mcc")
-_SMALLEST_GAP = 0.01
 
 
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    data: str  # the same for experiments with the same files, folds and budget
+    data: str  # the same for experiments with the same files and folds
+    budget: str  # the same for equal budgets; empty if it trains nothing
     repeat_of: str  # the same for experiments that differ only by seed
     baseline: str | None
-    lowest_in_domain_mcc: float
+    rules: Rules
     scores: list[Row]
     consistency: list[Row]
 
-    @property
+    @cached_property
     def has_source(self) -> bool:
         return all(row["source"] == row["home"] for row in self.scores + self.consistency)
 
-    @property
+    @cached_property
     def places(self) -> Places:
         rows = self.scores if cross_scanner(self.scores) else self.scores + self.consistency
         return frozenset((row["home"], row["target"], row["slide"]) for row in rows)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return list(scanner_pairs(self.scores, self.rules.fewest_patients, bool(self.budget)))
 
     def at(self, places: Places) -> "Entrant":
         """With no single source, its score on a scanner stands for every pair that ends there."""
@@ -71,65 +79,57 @@ def rank(entrants: Sequence[Entrant]) -> list[Row]:
     return rows
 
 
-def _leagues(entrants: Sequence[Entrant]) -> Iterator[tuple[Places, list[Entrant]]]:
+def remedies(entrants: Sequence[Entrant]) -> Iterator[Row]:
+    """Before and after, for each experiment that has a baseline and each scanner pair."""
+    by_name = {entrant.name: entrant for entrant in entrants}
+    for entrant in (entrant for entrant in entrants if entrant.baseline):
+        baseline = by_name[entrant.baseline or ""]
+        places = entrant.places if entrant.has_source else baseline.places
+        names = {"experiment": entrant.name, "baseline": baseline.name}
+        rows = gains_by_pair(entrant.at(places).scores, baseline.at(places).pairs)
+        yield from (names | row for row in rows)
+
+
+def _leagues(entrants: Sequence[Entrant]) -> Iterable[tuple[Places, list[Entrant]]]:
+    """An experiment that trains nothing meets those of every budget."""
+    leagues = {}
+    for data in dict.fromkeys(entrant.data for entrant in entrants):
+        rivals = [entrant for entrant in entrants if entrant.data == data]
+        for budget in dict.fromkeys(e.budget for e in rivals if e.budget) or [""]:
+            for places, members in _by_places([e for e in rivals if e.budget in (budget, "")]):
+                leagues[places, *(member.name for member in members)] = places, members
+    return leagues.values()
+
+
+def _by_places(entrants: Sequence[Entrant]) -> Iterable[tuple[Places, list[Entrant]]]:
     """Experiments that scored the same slides on the same scanner pairs, since some are easier.
 
     One with no single source joins every league whose scans it has scored.
     """
-    leagues: dict[tuple[str, Places], list[Entrant]] = {}
+    leagues: dict[Places, list[Entrant]] = {}
     for entrant in sorted(entrants, key=lambda entrant: not entrant.has_source):
-        own = entrant.data, entrant.places
-        joined = (
-            []
-            if entrant.has_source
-            else [k for k in leagues if k[0] == entrant.data and entrant.at(k[1]).places == k[1]]
-        )
-        for key in joined or [own]:
-            leagues.setdefault(key, []).append(entrant.at(key[1]))
-    return ((places, members) for (_, places), members in leagues.items())
+        joined = [] if entrant.has_source else [k for k in leagues if entrant.at(k).places == k]
+        for places in joined or [entrant.places]:
+            leagues.setdefault(places, []).append(entrant.at(places))
+    return leagues.items()
 
 
 def _row(entrant: Entrant, baseline: Entrant | None) -> Row:
-    return (
-        {"experiment": entrant.name, "repeat_of": entrant.repeat_of, "baseline": entrant.baseline}
-        | headline(entrant.scores)
-        | consistency_headline(entrant.consistency)
-        | (_against(entrant, baseline) if baseline else {})
-    )
+    row: Row = {"experiment": entrant.name, "repeat_of": entrant.repeat_of}
+    row["baseline"] = entrant.baseline
+    row |= headline(entrant.scores, entrant.pairs) | consistency_headline(entrant.consistency)
+    if baseline:
+        row |= gain_over_baseline(entrant.scores, baseline.scores, baseline.pairs, entrant.rules)
+    return row
 
 
 def _without_source(entrant: Entrant, places: Places) -> Row:
     """In-domain stays its reference scanner, or a loss from there would vanish in the means."""
-    at_home = headline(in_domain(entrant.scores))
+    whole = headline(entrant.scores, entrant.pairs)
+    at_home = [name for name in whole if name.endswith("_in_domain") and in_domain(entrant.scores)]
     others = {home for home, _, _ in places} - {row["home"] for row in entrant.scores}
-    return {name: at_home[name] for name in at_home if name.endswith("_in_domain")} | {
-        "counts_reference": bool(entrant.scores and others)
-    }
-
-
-def _against(entrant: Entrant, baseline: Entrant) -> Row:
-    """Per slide, over the scanner pairs that both have scored."""
-    patient_of = {row["slide"]: row["patient"] for row in entrant.scores}
-    away, baseline_away = _shared(cross_scanner(entrant.scores), cross_scanner(baseline.scores))
-    home, baseline_home = _shared(in_domain(entrant.scores), in_domain(baseline.scores))
-    own_scanner = means_by(in_domain(baseline.scores), "mcc", "home", "slide")
-    with_home = [row for row in away if (row["home"], row["slide"]) in own_scanner]
-    at_source = [row | {"mcc": own_scanner[row["home"], row["slide"]]} for row in with_home]
-    figures: Row = {}
-    for name, before, after in (
-        ("gain", baseline_away, away),
-        ("from_baseline_in_domain", at_source, with_home),
-        ("in_domain_change", baseline_home, home),
-    ):
-        if change := paired_change(_by_slide(before), _by_slide(after), patient_of):
-            figures |= change.columns(name)
-    if away:
-        test = compare_scanners({"a": _by_slide(baseline_away), "b": _by_slide(away)}, patient_of)
-        figures |= {"p": test.p, "patients": test.n}
-    if at_source and fmean(row["mcc"] for row in at_source) >= entrant.lowest_in_domain_mcc:
-        gap = figures["gain"] - figures["from_baseline_in_domain"]
-        figures["gap_closed"] = figures["gain"] / gap if gap > _SMALLEST_GAP else None
-    return figures
+    row = {name: whole[name] for name in [*at_home, "comparison"] if name in whole}
+    return row | {"counts_reference": bool(entrant.scores and others)}
 
 
 def _add_holm(rows: list[Row]) -> None:
@@ -143,19 +143,3 @@ def _add_spread_over_seeds(rows: list[Row]) -> None:
         spread = stdev(row["mcc_cross_scanner"] for row in repeats) if len(repeats) > 1 else None
         for row in repeats:
             row |= {"seeds": len(repeats), "mcc_cross_scanner_sd_over_seeds": spread}
-
-
-def _shared(first: list[Row], second: list[Row]) -> tuple[list[Row], list[Row]]:
-    """One row for each place that both have, so that they weigh the scanners alike."""
-    columns = ("home", "target", "slide")
-    a, b = (means_by(rows, "mcc", *columns) for rows in (first, second))
-    places = [place for place in a if place in b]
-
-    def rows(means: dict[tuple[str, ...], float]) -> list[Row]:
-        return [dict(zip(columns, place, strict=True), mcc=means[place]) for place in places]
-
-    return rows(a), rows(b)
-
-
-def _by_slide(rows: list[Row]) -> dict[str, float]:
-    return {slide: mean for (slide,), mean in means_by(rows, "mcc", "slide").items()}

@@ -51,7 +51,9 @@ def segmenter_reading(
     what blur and JPEG cost in-domain.
     """
     if "verdict" not in gap:
-        return Reading("no reading", f"{gap['note'].removeprefix('no verdict: ').capitalize()}.")
+        return Reading("no reading", f"There is {gap['note']}.")
+    if gap.get("is_weak") or gap.get("mcc_change_low") is None:
+        return Reading("no reading", f"Its verdict says: {gap['verdict_reason']}.")
     text, half = f"MCC changes by {_with_interval(gap, 'mcc_change')}.", -gap["mcc_change"] / 2
     if gap["mcc_change_high"] >= 0 or gap["mcc_change"] > -gap["margin"]:
         return Reading("no clear gap", text)

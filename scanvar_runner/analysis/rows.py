@@ -15,8 +15,13 @@ def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Ro
     return dict(groups)
 
 
+def values_of(rows: Iterable[Row], column: str) -> list[float]:
+    return [row[column] for row in rows if row.get(column) is not None]
+
+
 def means_by(rows: Iterable[Row], metric: str, *columns: str) -> dict[tuple[Any, ...], float]:
-    groups = grouped(rows, *columns)
+    """Rows that have no such value are left out."""
+    groups = grouped((row for row in rows if row.get(metric) is not None), *columns)
     return {name: fmean(row[metric] for row in group) for name, group in groups.items()}
 
 
@@ -24,7 +29,7 @@ def mean_and_sd(rows: Sequence[Row], columns: Iterable[str]) -> Row:
     """`<column>_mean` and the sample's `<column>_sd`; None where rows are too few."""
     figures = {}
     for column in columns:
-        values = [row[column] for row in rows]
+        values = values_of(rows, column)
         figures[f"{column}_mean"] = fmean(values) if values else None
         figures[f"{column}_sd"] = stdev(values) if len(values) > 1 else None
     return figures

@@ -2,7 +2,13 @@
 
 from typing import Literal
 
-from scanvar_runner.options import Count, NonNegative, Share, options
+from scanvar_runner.options import Count, NonNegative, Positive, Share, options
+
+# With no failure among so many, its rate is under 5% with 95% confidence.
+PATIENTS_TO_HOLD = 60
+MOST_MORE_PATIENTS = 1000  # stands for any larger number too
+SPECK_PX = 10  # a predicted region with fewer pixels is no false object
+MARKS = {"degrades": "▼", "inconclusive": "?", "no loss seen": "~", "holds": "="}  # worst first
 
 
 @options
@@ -12,3 +18,5 @@ class Rules:
     fewest_patients: Count
     lowest_in_domain_mcc: NonNegative
     reference: str | None  # stands for in-domain where an experiment has no single source
+    found_margin: Share = 0.05  # of the annotated objects, and of their area on a slide
+    false_margin: Positive = 0.1  # false objects a slide

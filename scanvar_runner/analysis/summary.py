@@ -1,56 +1,60 @@
 """One experiment's per-slide scores, condensed into its summary, tests and post-hoc tables."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
+from scanvar_runner.analysis.comparisons import MEANINGS, Pair, scanner_pairs
+from scanvar_runner.analysis.headline import METRICS, headline, measured
 from scanvar_runner.analysis.rows import Row, grouped, mean_and_sd
 from scanvar_runner.analysis.rules import Rules
-from scanvar_runner.analysis.statistics import (
-    BySlide,
-    compare_scanners,
-    more_patients,
-    paired_change,
-)
+from scanvar_runner.analysis.significance import compare_scanners
+from scanvar_runner.analysis.verdicts import judge
 
-TESTED = ("mcc", "dice", "hd_um", "hd95_um")
-MOST_MORE_PATIENTS = 1000  # stands for any larger number too
 _COUNTED = ("true_nodes", "pred_nodes", "found_nodes", "false_nodes")
 
 
-def summarise(scores: Sequence[Row], rules: Rules) -> dict[str, list[Row]]:
-    """Rows of `summary`, `tests` and `posthoc`.
+def summarise(scores: Sequence[Row], rules: Rules, learns: bool) -> dict[str, list[Row]]:
+    """Rows of `summary`, `tests`, `posthoc` and `headlines`.
 
     Targets are compared within a series: the scores that share a source and, where one model per
     partner is scored on several targets, that partner.
     """
+    pairs = list(scanner_pairs(scores, rules.fewest_patients, learns))
+    verdicts = {(pair.source, pair.series, pair.target): judge(pair, rules) for pair in pairs}
     tables: dict[str, list[Row]] = {"summary": [], "tests": [], "posthoc": []}
     block_of = {row["slide"]: row[rules.blocks] for row in scores}
     for (source, partner, home), series in grouped(scores, "source", "series", "home").items():
         targets = {target: rows for (target,), rows in grouped(series, "target").items()}
         for target, rows in targets.items():
             where = {name: rows[0][name] for name in ("source", "partner", "series", "target")}
-            change = (
-                {"verdict": "in-domain"}
-                if target == home
-                else _change(targets.get(home, []), rows, block_of, rules)
-            )
-            tables["summary"].append(where | _means(rows) | {"in_domain": home} | change)
-        for metric in TESTED:
-            values = {target: _by_slide(rows, metric) for target, rows in targets.items()}
-            found = compare_scanners(values, block_of)
-            where = {"source": source, "partner": partner, "metric": metric}
-            tables["tests"].append(
-                where
-                | {"test": found.test, "n": found.n, "statistic": found.statistic, "p": found.p}
-                | {"blocks": rules.blocks, "slides_left_out": found.left_out, "note": found.reason}
-            )
-            test = "nemenyi" if found.test == "friedman" else found.test
-            tables["posthoc"] += [
-                where | {"scanner_a": a, "scanner_b": b, "p": p, "test": test, "n": found.n}
-                for (a, b), p in found.pairs.items()
-            ]
-    return tables
+            verdict = verdicts.get((source, partner, target), {"verdict": "in-domain"})
+            tables["summary"].append(where | _means(rows) | {"in_domain": home} | verdict)
+        for table, row in _tests(targets, block_of, rules):
+            tables[table].append({"source": source, "partner": partner} | row)
+    return tables | {"headlines": _headlines(scores, pairs)}
+
+
+def _tests(
+    targets: Mapping[str, list[Row]], block_of: Mapping[str, str], rules: Rules
+) -> Iterator[tuple[str, Row]]:
+    for metric in METRICS:
+        values = {
+            target: {row["slide"]: row[metric] for row in measured(rows, metric)}
+            for target, rows in targets.items()
+        }
+        found = compare_scanners(values, block_of, rules.fewest_patients)
+        outcome = {"test": found.test, "n": found.n, "statistic": found.statistic, "p": found.p}
+        about = {"blocks": rules.blocks, "slides_left_out": found.left_out, "note": found.reason}
+        yield "tests", {"metric": metric} | outcome | about
+        for (a, b), pair in found.pairs.items():
+            yield "posthoc", {"metric": metric, "scanner_a": a, "scanner_b": b} | pair._asdict()
+
+
+def _headlines(scores: Sequence[Row], pairs: list[Pair]) -> list[Row]:
+    """For all pairs, and then for each kind of comparison if there are several."""
+    kinds = [[p for p in pairs if p.comparison and p.comparison.kind == kind] for kind in MEANINGS]
+    used = [own for own in kinds if own]
+    return [headline(scores, own) for own in (pairs, *(used if len(used) > 1 else ()))]
 
 
 def _means(rows: list[Row]) -> Row:
@@ -58,38 +62,14 @@ def _means(rows: list[Row]) -> Row:
         "n": len(rows),
         "patients": len({row["patient"] for row in rows}),
         "folds": len({row["fold"] for row in rows}),
+        "mcc_slides": len(measured(rows, "mcc")),
     }
-    means |= mean_and_sd(rows, TESTED)
-    means["missed_slides"] = sum(row["missed"] for row in rows)
+    for metric in METRICS:
+        means |= mean_and_sd(measured(rows, metric), [metric])
+    false_mm2 = [row["pred_mm2"] for row in rows if not row["true_nodes"]]
+    means["node_free_slides"] = len(false_mm2)
+    means["false_mm2_mean"] = fmean(false_mm2) if false_mm2 else None
+    means["missed_slides"] = sum(row["missed"] for row in rows if row["true_nodes"])
     means["transferred_slides"] = sum(row["truth"] == "transferred" for row in rows)
     means["unnormalised_slides"] = sum(row["unnormalised"] for row in rows)
     return means | {count: sum(row[count] for row in rows) for count in _COUNTED}
-
-
-def _change(home: list[Row], away: list[Row], block_of: dict[str, str], rules: Rules) -> Row:
-    before, after = _by_slide(home, "mcc"), _by_slide(away, "mcc")
-    change = paired_change(before, after, block_of)
-    if change is None:
-        return {"note": "no verdict: not scored in-domain; add that scanner to target="}
-    paired = [row for row in home if row["slide"] in after]
-    low, high = change.interval or (None, None)
-    row: Row = {"mcc_change": change.mean, "mcc_change_low": low, "mcc_change_high": high}
-    row |= {"paired_slides": len(paired), "margin": rules.margin}
-    if low is None or high is None or len({r["patient"] for r in paired}) < rules.fewest_patients:
-        return row | {"note": f"no verdict: fewer than {rules.fewest_patients} patients"}
-    if fmean(r["mcc"] for r in paired) < rules.lowest_in_domain_mcc:
-        return row | {"note": f"no verdict: in-domain MCC is under {rules.lowest_in_domain_mcc}"}
-    if low > -rules.margin:
-        return row | {"verdict": "holds"}
-    if high < -rules.margin:
-        return row | {"verdict": "degrades"}
-    patients = len({r["patient"] for r in paired})
-    more = more_patients(change.mean, (low, high), -rules.margin, patients)
-    return row | {
-        "verdict": "inconclusive",
-        "more_patients": math.ceil(min(more, MOST_MORE_PATIENTS)),
-    }
-
-
-def _by_slide(rows: Iterable[Row], metric: str) -> BySlide:
-    return {row["slide"]: row[metric] for row in rows}

@@ -44,10 +44,11 @@ def job(config: DictConfig) -> None:
     settings = HydraConfig.get()
     is_shard = settings.mode == RunMode.MULTIRUN
     try:
-        request = build_request(config, list(settings.overrides.task))
+        arguments = tuple(settings.overrides.task)
+        request = build_request(config, list(arguments))
         with sweeps.own_gpu(request.hardware, settings) as hardware:
             note = sweeps.note_file(settings) if is_shard else None
-            perform(replace(request, hardware=hardware, shard_note=note))
+            perform(replace(request, hardware=hardware, shard_note=note, arguments=arguments))
     except Exception as error:  # Hydra would report only the first job that failed
         if is_shard:
             sweeps.leave_error(settings, _explained(error))

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hydra import compose, initialize_config_module
@@ -22,7 +23,8 @@ def request_from(overrides: list[str]) -> "Request":
 
     try:
         with initialize_config_module("scanvar_runner.conf", version_base="1.3"):
-            return build_request(compose("config", overrides), overrides)
+            request = build_request(compose("config", overrides), overrides)
+            return replace(request, arguments=tuple(overrides))
     except ConfigError as error:
         raise UserError(config_mistake(error)) from None
 

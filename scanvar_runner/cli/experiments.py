@@ -31,6 +31,8 @@ def take_experiments(values: dict[str, Any], name: str) -> Experiments:
     kind: Any = CropExperiment if task["name"] == CropExperiment.task else Experiment
     own = _crop_settings(values, groups) if kind is CropExperiment else {}
     own |= {field.name: values.pop(field.name) for field in fields(kind) if field.name in values}
+    is_chosen = own["budget"]["name"] != "auto"
+    own["quicker_budget"] = None if is_chosen else task["budgets"]["quick"] | {"name": "quick"}
     own["budget"] = _budget(own["budget"], task["budgets"], is_demo=values["cohort"] == "demo")
     probe = own.pop("probe")
     own = {key: built(value, key) for key, value in own.items()}

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ def cohort_problems(facts: Sequence[ScanFacts]) -> list[Problem]:
         by_slide[fact.scan.slide].append(fact)
     return [
         *(problem for scans in by_slide.values() for problem in _size_problems(scans)),
-        *_missing_scans(facts, list(by_slide)),
+        *_missing_scans(facts),
     ]
 
 
@@ -58,19 +58,24 @@ def _extent(sides_mm: list[float]) -> str:
     return f"{sides_mm[1]:.3g} × {sides_mm[0]:.3g} mm"
 
 
-def _missing_scans(facts: Sequence[ScanFacts], slides: list[str]) -> Iterator[Problem]:
+def _missing_scans(facts: Sequence[ScanFacts]) -> Iterator[Problem]:
+    """Scanners with no slide in common are usual. A few gaps among shared slides may be slips."""
     present: dict[str, set[str]] = defaultdict(set)
     for fact in facts:
         present[fact.scan.scanner].add(fact.scan.slide)
-    for scanner, scanned in present.items():
-        if missing := [slide for slide in slides if slide not in scanned]:
-            apart = [name for name, others in present.items() if scanned.isdisjoint(others)]
-            twin = difflib.get_close_matches(scanner, apart, 1, 0.9)
-            yield Problem(
-                "cohort",
-                f"Scanner '{scanner}' lacks {len(missing)} of {len(slides)} slides "
-                f"({listing(missing)}). They are scored where they exist and left out of paired "
-                "tests. If they were scanned, give them the same `slide` on every scanner."
-                + (f" Is it '{twin[0]}', spelt another way?" if twin else ""),
-                is_error=False,
-            )
+    counts = Counter(fact.scan.slide for fact in facts)
+    sharing = {n: own for n, own in present.items() if any(counts[slide] > 1 for slide in own)}
+    slides = sorted(set().union(*sharing.values()))
+    gaps = [
+        f"'{scanner}' lacks {len(missing)} of {len(slides)} slides ({listing(missing[:3])}"
+        f"{', ...' * (len(missing) > 3)})"
+        for scanner, own in sharing.items()
+        if (missing := [slide for slide in slides if slide not in own])
+    ]
+    if gaps:
+        advice = "If they were scanned, give them the same `slide` on every scanner."
+        yield Problem("cohort", f"{'; '.join(gaps)}. {advice}", is_error=False)
+    for scanner, own in present.items() if sharing else ():
+        apart = [name for name, others in present.items() if own.isdisjoint(others)]
+        for twin in difflib.get_close_matches(scanner, [n for n in apart if n < scanner], 1, 0.9):
+            yield Problem("cohort", f"Is '{scanner}' '{twin}', spelt another way?", is_error=False)

@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from scanvar_runner.analysis.rows import Row
+
 # In a log or a pipe, folding at 80 columns would cut the names that users copy.
 _WIDTH = None if sys.stdout.isatty() else 160
 console = Console(markup=False, highlight=False, emoji=False, width=_WIDTH)
@@ -31,6 +33,11 @@ def show_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Non
 
 def figure(value: float | None, sign: str = "") -> str:
     return "" if value is None else f"{value:{sign}z.3f}"
+
+
+def change_figure(row: Row, name: str) -> str:
+    mean, low, high = (figure(row.get(name + end), "+") for end in ("", "_low", "_high"))
+    return f"{mean} ({low},{high})" if low else mean
 
 
 def printable(text: str) -> str:

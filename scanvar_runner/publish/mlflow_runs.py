@@ -11,7 +11,7 @@ import safetensors.numpy
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
-from scanvar_runner.analysis.headline import consistency_headline, headline
+from scanvar_runner.analysis.headline import consistency_headline, measured
 from scanvar_runner.analysis.rows import Row, means_by
 from scanvar_runner.publish.columns import COLUMNS
 from scanvar_runner.publish.names import safe_name
@@ -46,8 +46,9 @@ class MlflowView:
         )
 
     def show(
-        self, result: Results, figures: Sequence[Path], probes: Mapping[str, list[Row]]
+        self, result: Results, figures: Sequence[Path], compared: Mapping[str, list[Row]]
     ) -> None:
+        """`compared` has its rows of the tables that set it beside other experiments."""
         record = result.record
         parent = self._parent(record)
         run_id = parent.info.run_id
@@ -59,9 +60,9 @@ class MlflowView:
                 self._finish(record, children.get(key) or self._child(record, key, run_id), stored)
         for figure in figures:
             self.client.log_artifact(run_id, str(figure), "figures")
-        for name, rows in probes.items():
+        for name, rows in compared.items():
             self._send(run_id, Table(name, COLUMNS[name], rows))
-        self._log(run_id, {}, {0: _costs(probes["probes"])})
+        self._log(run_id, {}, {0: _costs(compared["probes"]) | _gains(compared["ranking"])})
         if parent.data.tags.get("scanvar.state") == result.state:
             return
         self._log(run_id, _parameters(record), {0: _metrics(result)})
@@ -73,7 +74,7 @@ class MlflowView:
             run_id, "KILLED" if result.status == "incomplete" else "FINISHED"
         )
         note = f"{result.status.capitalize()}: {STATUS_MEANING[result.status]}."
-        tags = {"status": result.status, "scanvar.state": result.state}
+        tags = {"status": result.status, "scanvar.state": result.state} | _verdicts(result)
         tags["mlflow.note.content"] = f"{SYNTHETIC} {note}" if record.synthetic else note
         self.client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
 
@@ -138,7 +139,7 @@ class MlflowView:
     def _create(
         self, record: ExperimentRecord, name: str, tags: dict[str, str], start_ms: int | None = None
     ) -> Run:
-        shared = {label: record_labels(record)[label] for label in ("budget", "data")}
+        shared = _given(record, "budget", "data")
         name += " (synthetic)" if record.synthetic else ""
         return self.client.create_run(self.experiment_id, start_ms, tags | shared, name)
 
@@ -167,9 +168,13 @@ class MlflowView:
                 return
 
 
+def _given(record: ExperimentRecord, *names: str) -> dict[str, str]:
+    return {name: label for name in names if (label := record_labels(record)[name])}
+
+
 def _parameters(record: ExperimentRecord) -> dict[str, Any]:
     settings = dict(record.settings)
-    groups = settings.pop("groups") | {"budget": settings["budget"]["name"]}
+    groups = settings.pop("groups") | _given(record, "budget")
     return dict(_flattened(settings)) | groups
 
 
@@ -182,9 +187,12 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
 
 
 def _metrics(result: Results) -> dict[str, float]:
-    scores = result.tables["scores"]
-    metrics = headline(scores)
+    metrics = {name: value for name, value in result.headline.items() if name != "comparison"}
+    for pair, row in _pairs(result).items():
+        figures = ("mcc_change", "mcc_change_low", "mcc_change_high")
+        metrics |= {f"{name}/{pair}": row[name] for name in figures if row.get(name) is not None}
     for metric in ("mcc", "hd_um"):
+        scores = measured(result.tables["scores"], metric)
         for (target,), mean in means_by(scores, metric, "target").items():
             metrics[f"{metric}/on {safe_name(target)}"] = mean
         for (source, target), mean in means_by(scores, metric, "source", "target").items():
@@ -197,6 +205,26 @@ def _metrics(result: Results) -> dict[str, float]:
             f"{metric}/on {safe_name(r['target'])}": r[metric] for r in rows if r["side"] == "away"
         }
     return metrics | consistency_headline(result.tables["consistency"])
+
+
+def _pairs(result: Results) -> dict[str, Row]:
+    return {
+        f"{safe_name(row['in_domain'])} to {safe_name(row['target'])}": row
+        for row in result.tables["summary"]
+        if "comparison" in row
+    }
+
+
+def _verdicts(result: Results) -> dict[str, str]:
+    tags = {f"verdict/{pair}": row.get("verdict") for pair, row in _pairs(result).items()}
+    tags["comparison"] = result.headline.get("comparison")
+    return {name: value for name, value in tags.items() if value}
+
+
+def _gains(ranks: list[Row]) -> dict[str, float]:
+    row = max(ranks, key=lambda row: row.get("patients", 0), default={})
+    names = "mcc_before", "gain", "gain_low", "gain_high", "gap_closed"
+    return {name: row[name] for name in names if row.get(name) is not None}
 
 
 def _costs(rows: list[Row]) -> dict[str, float]:

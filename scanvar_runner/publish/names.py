@@ -15,13 +15,16 @@ def safe_name(name: str) -> str:
 
 
 def title(result: Results) -> str:
-    return "-".join(name for name in result.record.settings["groups"].values() if name != "none")
+    return result.record.title
 
 
 def short_names(results: Sequence[Results]) -> dict[str, str]:
     """By full name, a short one that still tells the experiments apart and shows a status."""
-    varied = [k for k in ("budget", "seed") if len({r.labels[k] for r in results}) > 1]
-    short = [" ".join([title(r), *(f"{k}={r.labels[k]}" for k in varied)]) for r in results]
+    varied = [k for k in ("budget", "seed") if len({r.labels[k] for r in results} - {""}) > 1]
+    short = [
+        " ".join([title(r), *(f"{k}={r.labels[k]}" for k in varied if r.labels[k] != "")])
+        for r in results
+    ]
     uses = Counter(short)
     return {
         result.record.name: name

@@ -1,41 +1,74 @@
-"""The ranking of all experiments in a study folder."""
+"""The ranking of all experiments in a study folder, and each remedy beside its baseline."""
 
 from collections.abc import Sequence
 
 from scanvar_runner.analysis.rows import Row
+from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.publish.results import Results, remembered
+from scanvar_runner.study.baselines import is_baseline
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
 
-_MITIGATIONS = ("regime", "normalisation", "probe")
-_DATA = ("cohort", "overview_mpp", "scanner", "labels", "transfer", "folds", "fold_seed", "budget")
+_DATA = (
+    "cohort",
+    "overview_mpp",
+    "scanner",
+    "labels",
+    "artefacts",
+    "transfer",
+    "folds",
+    "fold_seed",
+)
+_JUDGED = ("verdict", "verdict_reason", "mcc_change", "mcc_change_low", "mcc_change_high")
 
 
 def ranking(folder: StudyFolder, results: Sequence[Results]) -> list[Row]:
+    return _tables(folder, results)["ranking"]
+
+
+def remedies(folder: StudyFolder, results: Sequence[Results]) -> list[Row]:
+    """By scanner pair, with the verdicts of both experiments where they have that pair."""
+    summaries = {
+        (result.record.name, row["in_domain"], row["target"]): row
+        for result in results
+        for row in result.tables["summary"]
+    }
+    rows = _tables(folder, results)["remedies"]
+    for row in rows:
+        for when, name in ("before", row["baseline"]), ("after", row["experiment"]):
+            judged = summaries.get((name, row["source"], row["target"]), {})
+            row |= {f"{column}_{when}": judged.get(column) for column in _JUDGED}
+    return rows
+
+
+def _tables(folder: StudyFolder, results: Sequence[Results]) -> dict[str, list[Row]]:
     by_name = {result.record.name: result for result in results if _competes(result)}
 
-    def make() -> list[Row]:
-        from scanvar_runner.analysis.ranking import Entrant, rank
+    def make() -> dict[str, list[Row]]:
+        from scanvar_runner.analysis import ranking
 
-        return rank(
-            [
-                Entrant(
-                    name=name,
-                    data=_data(result),
-                    repeat_of=digest(result.record.settings | {"seed": 0}),
-                    lowest_in_domain_mcc=result.record.statistics["lowest_in_domain_mcc"],
-                    baseline=_baseline(result, list(by_name.values())),
-                    scores=result.tables["scores"],
-                    consistency=result.tables["consistency"],
-                )
-                for name, result in by_name.items()
-            ]
-        )
+        entrants = [
+            ranking.Entrant(
+                name=name,
+                data=_data(result),
+                budget=digest(result.record.settings["budget"]) if result.record.trainings else "",
+                repeat_of=digest(result.record.settings | {"seed": 0}),
+                baseline=_baseline(result, list(by_name.values())),
+                rules=Rules(**result.record.statistics),
+                scores=result.tables["scores"],
+                consistency=result.tables["consistency"],
+            )
+            for name, result in by_name.items()
+        ]
+        return {"ranking": ranking.rank(entrants), "remedies": list(ranking.remedies(entrants))}
 
     states = digest({name: result.state for name, result in by_name.items()})
-    rows = remembered(folder, "ranking", states, make) if by_name else []
+    tables = remembered(folder, "ranking", states, make) if by_name else {}
     about = {name: r.labels | {"needs": r.record.needs} for name, r in by_name.items()}
-    return [about[row["experiment"]] | row for row in rows]
+    return {
+        table: [about[row["experiment"]] | row for row in tables.get(table, [])]
+        for table in ("ranking", "remedies")
+    }
 
 
 def _competes(result: Results) -> bool:
@@ -44,18 +77,13 @@ def _competes(result: Results) -> bool:
 
 
 def _data(result: Results) -> str:
-    return digest([result.record.cohort_content, [result.record.settings[name] for name in _DATA]])
+    settings = [result.record.settings.get(name) for name in _DATA]
+    return digest([result.record.cohort_content, result.status == "outdated", settings])
 
 
 def _baseline(result: Results, candidates: list[Results]) -> str | None:
-    """The same method and settings with no mitigation; of several, the one trained most alike."""
-    plain = [
-        other.record
-        for other in candidates
-        if [other.record.settings["groups"][g] for g in _MITIGATIONS] == ["single", "none", "none"]
-        and other.settings_without(*_MITIGATIONS) == result.settings_without(*_MITIGATIONS)
+    own = result.record.settings
+    equals = [
+        r for r in candidates if _data(r) == _data(result) and is_baseline(r.record.settings, own)
     ]
-    if not plain or result.record in plain:
-        return None
-    own = result.record.settings["regime"]["training"]["augmentation"]
-    return max(plain, key=lambda r: r.settings["regime"]["training"]["augmentation"] == own).name
+    return max(equals, key=lambda r: len(r.cells)).record.name if equals else None

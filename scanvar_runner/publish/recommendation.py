@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from statistics import fmean
 
-from scanvar_runner.analysis.headline import cross_scanner, headline
-from scanvar_runner.analysis.rows import Row, grouped
+from scanvar_runner.analysis.headline import cross_scanner, in_domain
+from scanvar_runner.analysis.rows import Row, grouped, values_of
+from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.publish.results import Results
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.records import StudyRecord
+from scanvar_runner.study.stored_scores import score_rows
 
 # A lab that has one of these has the earlier ones too.
 _MEANS = ("nothing", "images", "paired scans", "labels")
@@ -31,22 +33,28 @@ def validation_figures(
             name: [row for row in cross_scanner(rows) if row["target"] not in judged]
             for name, rows in found.items()
         }
+        free = {n: [row for row in rows if row.get("true_nodes") == 0] for n, rows in away.items()}
         scans = [set(map(_scan, rows)) for rows in away.values() if rows]
         shared = set.intersection(*scans) if scans else set()
         pairs = {scan[:2] for scan in shared}
         targets = sorted({target for _, target in pairs})
         judged |= set(targets)
         for name, rows in away.items():
-            if chosen_on := [row for row in rows if _scan(row) in shared]:
+            chosen_on = [row for row in rows if _scan(row) in shared]
+            if _mean(chosen_on, metric) is not None:
                 tested = [r for r in results[name].tables[table] if _scan(r)[:2] in pairs]
                 yield results[name].labels | {
                     "name": study.names[name],
                     "needs": results[name].record.needs,
-                    "may_invent": _may_invent(results[name]),
+                    "may_invent": _stretches(results[name]) and not free[name],
+                    "validation_false_mm2": _mean(
+                        [r for r in free[name] if _scan(r) in shared], "pred_mm2"
+                    ),
+                    "tolerated_mm2": _tolerated_mm2(results[name]),
                     "measure": measure,
                     "targets": ", ".join(targets),
                     "validation_cross_scanner": _mean(chosen_on, metric),
-                    "validation_in_domain": headline(scores[name]).get("mcc_in_domain"),
+                    "validation_in_domain": _mean(in_domain(scores[name]), "mcc"),
                     "validation_scores": len(chosen_on),
                     "test_cross_scanner": _mean(tested, metric),
                 }
@@ -57,6 +65,7 @@ def recommend(figures: list[Row]) -> Iterator[Row]:
         if measure != "MCC":  # a method can agree with itself by being wrong everywhere
             floor = max(row["validation_in_domain"] or 0 for row in rivals) - _TOLERATED_LOSS
             rivals = [row for row in rivals if (row["validation_in_domain"] or 0) >= floor]
+        rivals = [row for row in rivals if not _invents(row, rivals)]
         best: Row | None = None
         for means in _MEANS:
             if own := [row for row in rivals if row["needs"] == means]:
@@ -69,11 +78,24 @@ def recommend(figures: list[Row]) -> Iterator[Row]:
                 yield best | {"has": means, "note": note, "caution": caution}
 
 
-def _may_invent(result: Results) -> bool:
-    """Whether it stretches each scan by its own colours, and has met no slide without nodes."""
+def _stretches(result: Results) -> bool:
+    """Whether it stretches each scan by its own colours, which can make any tissue a node."""
     settings = result.record.settings
-    stretches = settings["regime"]["standardised"] or "mosaic" in (settings["normalisation"] or {})
-    return stretches and all(row["true_nodes"] for row in result.tables["scores"])
+    return settings["regime"]["standardised"] or "mosaic" in (settings["normalisation"] or {})
+
+
+def _tolerated_mm2(result: Results) -> float:
+    annotated = [row for row in result.tables["scores"] if row["true_nodes"]]
+    return Rules(**result.record.statistics).found_margin * (_mean(annotated, "true_mm2") or 0)
+
+
+def _invents(row: Row, rivals: list[Row]) -> bool:
+    """MCC cannot see slides with no nodes, so false area there rules a remedy out."""
+    if row["validation_false_mm2"] is None:
+        return False
+    as_cheap = _MEANS[: _MEANS.index(row["needs"]) + 1]
+    areas = values_of((r for r in rivals if r["needs"] in as_cheap), "validation_false_mm2")
+    return row["validation_false_mm2"] > min(areas) + row["tolerated_mm2"]
 
 
 def _caution(chosen: Row, rivals: list[Row]) -> str:
@@ -82,8 +104,8 @@ def _caution(chosen: Row, rivals: list[Row]) -> str:
     safer = max((row for row in rivals if not row["may_invent"]), key=_validation, default=None)
     advice = f" If you will meet them, use {safer['name']}." if safer else ""
     return (
-        f"{chosen['name']} can mark false nodes on slides that have none, and no such slide was "
-        f"scored.{advice}"
+        f"{chosen['name']} can mark false nodes on slides that have none, and it was judged on "
+        f"no such slide.{advice}"
     )
 
 
@@ -92,8 +114,11 @@ def _validation(row: Row) -> float:
 
 
 def _mean(rows: list[Row], metric: str) -> float | None:
-    """Two empty predictions count as 0, or finding nothing would win."""
-    values = [row[metric] or 0 for row in rows if metric in row]
+    """Two empty predictions agree by a Dice of 0, or finding nothing would win."""
+    is_dice = metric == "dice"
+    values = (
+        [row[metric] or 0 for row in rows if metric in row] if is_dice else values_of(rows, metric)
+    )
     return fmean(values) if values else None
 
 
@@ -103,7 +128,9 @@ def _rows(folder: StudyFolder, cells: list[Row], table: str) -> list[Row]:
         {name: cell[name] for name in ("source", "target", "home", "fold")} | row
         for cell in wanted
         if (entry := folder.store.record(cell["result"]))
-        for row in entry["facts"]["rows"]
+        for row in (
+            score_rows(folder.store, entry) if table == "scores" else entry["facts"]["rows"]
+        )
         if row.get("registered", True)
     ]
 

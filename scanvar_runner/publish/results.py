@@ -15,15 +15,16 @@ from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.records import ExperimentRecord
 from scanvar_runner.study.store import software
+from scanvar_runner.study.stored_scores import score_rows
 
 T = TypeVar("T")
 Status = Literal["complete", "partial", "incomplete", "outdated"]
 
 STATUS_MEANING: dict[Status, str] = {
-    "complete": "every scanner pair and fold is scored",
+    "complete": "every target and fold is scored, from all sources or from the one that was named",
     "partial": "only some scanner pairs, folds or repeats were asked for",
     "incomplete": "work that was asked for is still running, failed or was stopped",
-    "outdated": "the cohort's files have changed since it ran; repeat its command",
+    "outdated": "its files, or the way that they are read, have changed since it ran",
 }
 
 
@@ -44,6 +45,10 @@ class Results:
     def is_probed(self) -> bool:
         return self.record.settings["probe"] is not None
 
+    @property
+    def headline(self) -> Row:
+        return next(iter(self.tables["headlines"]), {})
+
     def settings_without(self, *groups: str) -> dict[str, Any]:
         """Equal for experiments on the same data that differ in nothing else."""
         settings = self.record.settings | {"content": self.record.cohort_content}
@@ -59,7 +64,7 @@ def record_labels(record: ExperimentRecord) -> Row:
     return {
         "experiment": record.name,
         **record.settings["groups"],
-        "budget": record.settings["budget"]["name"],
+        "budget": record.settings.get("budget", {}).get("name", ""),
         "seed": record.settings["seed"],
         "cohort": record.settings["cohort"],
         "data": data_label(record.synthetic),
@@ -84,7 +89,10 @@ def gather(folder: StudyFolder) -> list[Results]:
 def _results(folder: StudyFolder, record: ExperimentRecord, contents: dict[str, str]) -> Results:
     asked = records.asked_cells(folder, record)
     stored = [(c, s) for c in asked if c["result"] and (s := folder.store.record(c["result"]))]
-    status: Status = "complete" if len(stored) == len(record.cells) else "partial"
+    # A lab's own model was trained on one scanner, so all from that one is a whole audit.
+    sources = {cell["source"] for cell in asked}
+    due = [cell for cell in record.cells if len(sources) != 1 or cell["source"] in sources]
+    status: Status = "complete" if len(stored) == len(due) else "partial"
     if len(stored) < len(asked):
         status = "incomplete"
     if contents.get(record.settings["cohort"], record.cohort_content) != record.cohort_content:
@@ -124,15 +132,14 @@ def _slide_tables(
         place = {
             name: cell[name] for name in ("source", "partner", "target", "series", "home", "fold")
         }
-        rows[cell["table"]] += [
-            place | {"patient": record.patients[row["slide"]]} | row
-            for row in entry["facts"]["rows"]
-        ]
+        is_score = cell["table"] == "scores"
+        own = score_rows(folder.store, entry) if is_score else entry["facts"]["rows"]
+        rows[cell["table"]] += [place | {"patient": record.patients[r["slide"]]} | r for r in own]
 
     def statistics() -> dict[str, list[Row]]:
         from scanvar_runner.analysis.summary import summarise
 
-        return summarise(rows["scores"], Rules(**record.statistics))
+        return summarise(rows["scores"], Rules(**record.statistics), bool(record.trainings))
 
     tables = rows | (remembered(folder, record.name, content, statistics) if stored else {})
     return tables | {"consistency_summary": summarise_consistency(rows["consistency"])}

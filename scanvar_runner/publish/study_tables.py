@@ -30,4 +30,4 @@ def study_table(table: Row, names: Mapping[str, str], results: Mapping[str, Resu
 
 def _best_source(result: Results) -> str | None:
     own = [row for row in result.tables["summary"] if row["source"] == row["target"]]
-    return max(own, key=lambda row: row["mcc_mean"])["source"] if own else None
+    return max(own, key=lambda row: row["mcc_mean"] or 0)["source"] if own else None

@@ -70,11 +70,18 @@ def _agreement(rows: list[Row]) -> list[Row]:
     for (kind, scanner), pairs in sorted(grouped(rows, "kind", "scanner").items()):
         scans = [
             {metric: fmean(row[metric] for row in readings) for metric in _AGREEMENT}
-            for readings in grouped(pairs, "slide").values()
+            for readings in grouped(filter(_shows_something, pairs), "slide").values()
         ]
         about = {"kind": kind, "scanner": scanner, "n": len(scans)}
         summary.append(about | mean_and_sd(scans, _AGREEMENT))
     return summary
+
+
+def _shows_something(pair: Row) -> bool:
+    """Two readings that are both empty, or both full, have no MCC."""
+    return bool(pair["true_nodes"] or pair["pred_nodes"]) and not (
+        pair.get("one_class") and pair["dice"] == 1
+    )
 
 
 def _stains(rows: list[Row]) -> list[Row]:

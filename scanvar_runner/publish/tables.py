@@ -12,7 +12,7 @@ from scanvar_runner.lazy import Streamed
 from scanvar_runner.publish.columns import COLUMNS
 from scanvar_runner.publish.crops import crop_rows
 from scanvar_runner.publish.probes import probe_tables
-from scanvar_runner.publish.ranking import ranking
+from scanvar_runner.publish.ranking import ranking, remedies
 from scanvar_runner.publish.recommendation import recommend, validation_figures
 from scanvar_runner.publish.results import Results, data_label, folder_state, gather
 from scanvar_runner.publish.study_tables import study_table
@@ -74,6 +74,7 @@ def all_tables(folder: StudyFolder, results: Sequence[Results]) -> Iterator[Tabl
     yield from (experiment_table(name, results) for name in EXPERIMENT_TABLES)
     yield crop_table(folder, results)
     others: dict[str, list[Row]] = {"scans": [], "cases": [], "ranking": ranking(folder, results)}
+    others["remedies"] = remedies(folder, results)
     for cohort in records.cohorts(folder):
         labels = {"cohort": cohort.name, "data": data_label(cohort.synthetic)}
         others[cohort.table] += [row | labels for row in cohort.scans]

@@ -1,31 +1,28 @@
 """Results and problems, as a run prints them."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from rich.text import Text
-
-from scanvar_runner.analysis.headline import headline
 from scanvar_runner.analysis.rows import Row, grouped
+from scanvar_runner.analysis.rules import MARKS
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.publish.console import figure, say, show_table
 from scanvar_runner.publish.probes import probe_tables
-from scanvar_runner.publish.ranking import ranking
-from scanvar_runner.publish.results import STATUS_MEANING, Results
+from scanvar_runner.publish.ranking import ranking, remedies
+from scanvar_runner.publish.results import Results
+from scanvar_runner.publish.story import remedies_told
 from scanvar_runner.publish.terminal_probes import show_classifiers, show_probes
+from scanvar_runner.publish.terminal_scores import show_experiment, show_remedy, show_verdicts
+from scanvar_runner.study.baselines import is_plain
 from scanvar_runner.study.folder import StudyFolder
 
 SYNTHETIC = "SYNTHETIC data: an illustration, and no evidence about real scanners."
-_MARKS = {"holds": "=", "degrades": "▼", "inconclusive": "?"}
-_HEADLINES = {
-    "mcc_in_domain": "in-domain",
-    "mcc_cross_scanner": "cross-scanner",
-    "mcc_worst_pair": "worst pair",
-}
+_MOST_IN_FULL = 2  # experiments; beyond that, the ranking compares them
 _RANKED = {
     "mcc_cross_scanner": "cross",
     "mcc_worst_pair": "worst",
     "mcc_in_domain": "home",
+    "gain": "gain",
+    "false_mm2_cross_scanner": "false mm²",
     "consistency_dice": "consistency",
 }
 
@@ -41,32 +38,28 @@ def show_problems(problems: Sequence[Problem], most: int | None = None) -> None:
 def show_results(folder: StudyFolder, results: Sequence[Results], names: Collection[str]) -> None:
     """Those of a folder's results that are named, with how they compare."""
     ranks, probes = ranking(folder, results), probe_tables(folder, results)
+    pairs = remedies(folder, results)
     results = [r for name in names for r in results if r.record.name == name]
-    for result in results:
-        if not (result.is_probed or result.record.classifies):
-            _show_experiment(result)
-    if len(rows := [row for row in ranks if row["experiment"] in names]) > 1:
-        _show_ranking(rows)
-    verdicts = {row.get("verdict") for result in results for row in result.tables["summary"]}
-    if verdicts & set(_MARKS):
-        say("\nAgainst in-domain (bold):  = holds   ▼ degrades   ? inconclusive")
+    segmenters = [r for r in results if not (r.is_probed or r.record.classifies)]
+    is_brief = len(segmenters) > _MOST_IN_FULL
+    ranks = [row for row in ranks if row["experiment"] in names]
+    told = list(remedies_told(ranks, pairs))
+    in_a_story = {row[name] for row, _, _ in told for name in ("experiment", "baseline")}
+    for result in segmenters:
+        show_experiment(result)
+        if not is_brief or is_plain(result.record.settings):
+            show_verdicts(result, with_changes=is_brief or result.record.name not in in_a_story)
+    if is_brief or not told:
+        _show_ranking(ranks)
+    for row, own, text in [] if is_brief else told:
+        show_remedy(row, own, text)
+    if any(row.get("verdict") in MARKS for r in segmenters for row in r.tables["summary"]):
+        marks = "   ".join(f"{mark} {verdict}" for verdict, mark in reversed(MARKS.items()))
+        say(f"\nAgainst in-domain (bold):  {marks}")
     show_classifiers([result for result in results if result.record.classifies])
     show_probes(results, probes)
     if any(result.record.synthetic for result in results):
         say(SYNTHETIC, "yellow")
-
-
-def _show_experiment(result: Results) -> None:
-    labels = result.labels
-    synthetic = ", synthetic data" if result.record.synthetic else ""
-    measure = "mean MCC" if result.tables["scores"] else "consistency"
-    say(f"\n{labels['experiment']}: {measure} (budget={labels['budget']}{synthetic})", "bold")
-    if result.status != "complete":
-        say(f"{result.status.capitalize()}: {STATUS_MEANING[result.status]}.", "yellow")
-    if result.tables["scores"]:
-        _show_scores(result)
-    if result.tables["consistency"]:
-        _show_consistency(result.tables["consistency_summary"])
 
 
 def _show_ranking(rows: Sequence[Row]) -> None:
@@ -88,6 +81,8 @@ def _show_ranking(rows: Sequence[Row]) -> None:
         )
         if any(row.get("counts_reference") for row in league):
             say("* has no single source, so its reference scanner counts in `cross` too.")
+        if any("other slides" in row.get("comparison", "") for row in league):
+            say("`cross` and `home` are of different slides, so their gap includes case mix.")
 
 
 def show_recommendation(rows: Sequence[Row]) -> None:
@@ -100,78 +95,3 @@ def show_recommendation(rows: Sequence[Row]) -> None:
         )
         for row in (row for row in own if row["caution"]):
             say(f"With {row['has']}: {row['caution']}", "yellow")
-
-
-def _show_consistency(rows: Sequence[Row]) -> None:
-    say("Agreement between its predictions on two scanners, which is not accuracy:")
-    show_table(
-        ["scanners", "slides", "Dice", "area ratio", "same count", "empty", "unregistered"],
-        (
-            [
-                f"{row['home']}, {row['target']}",
-                row["n"],
-                figure(row["dice_mean"]),
-                figure(row["area_ratio"]),
-                row["same_node_count"],
-                row["both_empty"],
-                row["failed_registrations"],
-            ]
-            for row in rows
-        ),
-    )
-
-
-def _show_scores(result: Results) -> None:
-    _show_source_by_target(result)
-    figures = headline(result.tables["scores"])
-    say(
-        ", ".join(
-            f"{word} {figures[key]:.3f}" for key, word in _HEADLINES.items() if key in figures
-        )
-    )
-    if (first := result.tables["scores"][0])["source"] != first[
-        "home"
-    ] and "mcc_worst_pair" in figures:
-        say(f"In-domain here is {first['home']}; statistics.reference= chooses another.")
-    reasons = (row.get("note") for row in result.tables["summary"])
-    for reason in dict.fromkeys(filter(None, reasons)):
-        say(reason[0].upper() + reason[1:] + ".")
-    if carried := sum(row["truth"] == "transferred" for row in result.tables["scores"]):
-        say(f"{carried} scores are against transferred outlines.")
-    if passed := sum(row["unnormalised"] for row in result.tables["scores"]):
-        say(f"{passed} scores are of scans too blank to normalise; see scores.csv.", "yellow")
-
-
-def _show_source_by_target(result: Results) -> None:
-    series: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
-    for row in result.tables["summary"]:
-        series[row["source"], row["series"]][row["target"]] = row
-    tests = {(t["source"], t["partner"]): t for t in result.tables["tests"] if t["metric"] == "mcc"}
-    scored = {row["target"] for row in result.tables["summary"]}
-    targets = [t for t in dict.fromkeys(c["target"] for c in result.record.cells) if t in scored]
-    show_table(
-        ["source \\ target", *targets, "test"],
-        (
-            [
-                f"{source} with {partner}" if partner else source or "(none)",
-                *(_score(cells.get(target)) for target in targets),
-                _test(tests[source, partner]),
-            ]
-            for (source, partner), cells in series.items()
-        ),
-    )
-
-
-def _score(row: Row | None) -> Text:
-    if row is None:
-        return Text("")
-    verdict = row.get("verdict", "")
-    style = {"in-domain": "bold", "degrades": "red"}.get(verdict, "")
-    return Text(f"{row['mcc_mean']:.3f} {_MARKS.get(verdict, '')}", style)
-
-
-def _test(row: Row) -> str:
-    if row["p"] is None:
-        return row["note"]
-    left_out = f", {row['slides_left_out']} unpaired left out" if row["slides_left_out"] else ""
-    return f"{row['test'].capitalize()} p={row['p']:.2g}, n={row['n']}{left_out}"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from scanvar_runner.analysis.rows import Row, grouped
-from scanvar_runner.publish.console import figure, say, show_table
+from scanvar_runner.publish.console import change_figure, figure, say, show_table
 from scanvar_runner.publish.names import short_names
 from scanvar_runner.publish.results import STATUS_MEANING, Results
 
@@ -76,9 +76,7 @@ def _show_segmenter(rows: list[Row]) -> None:
 
 
 def _interval(rows: list[Row], side: str) -> str:
-    row = next((row for row in rows if row["side"] == side), {})
-    mean, low, high = (figure(row.get(f"change{end}"), "+") for end in ("", "_low", "_high"))
-    return f"{mean} ({low},{high})" if low else mean
+    return change_figure(next((row for row in rows if row["side"] == side), {}), "change")
 
 
 def _show_readings(rows: list[Row], labels: Mapping[str, str]) -> None:

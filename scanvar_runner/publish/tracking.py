@@ -17,6 +17,7 @@ from urllib.parse import quote
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import read_json, unique, write_json
 from scanvar_runner.publish.probes import probe_tables
+from scanvar_runner.publish.ranking import ranking, remedies
 from scanvar_runner.publish.report.refresh import Report
 from scanvar_runner.publish.results import gather
 from scanvar_runner.study.folder import StudyFolder
@@ -82,8 +83,10 @@ class Tracker:
         sent = {} if again or is_new else read_json(marker) or {}
         results = {f"{destination} {r.record.name}": r for r in gather(self.folder)}
         figures = {name: Report(self.folder).figures(result) for name, result in results.items()}
-        tables = probe_tables(self.folder, list(results.values()))
-        probes = {
+        every = list(results.values())
+        tables = probe_tables(self.folder, every) | {"remedies": remedies(self.folder, every)}
+        tables["ranking"] = [row for row in ranking(self.folder, every) if "gain" in row]
+        compared = {
             name: {
                 t: [row for row in rows if row["experiment"] == r.record.name]
                 for t, rows in tables.items()
@@ -91,14 +94,14 @@ class Tracker:
             for name, r in results.items()
         }
         states = {
-            name: digest([r.state, [figure.name for figure in figures[name]], probes[name]])
+            name: digest([r.state, [figure.name for figure in figures[name]], compared[name]])
             for name, r in results.items()
         }
         changed = {n: r for n, r in results.items() if r.has_rows and sent.get(n) != states[n]}
         if changed:
             with self._view() as view:
                 for name, result in changed.items():
-                    view.show(result, figures[name], probes[name])
+                    view.show(result, figures[name], compared[name])
                     write_json(marker, sent := sent | {name: states[name]})
 
     @contextmanager

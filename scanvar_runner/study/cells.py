@@ -43,6 +43,7 @@ class Plan:
     experiment: Experiment | CropExperiment
     identity: Identity
     cells: tuple[Cell, ...]
+    left_out: str = ""  # which scanner pairs it does not apply to, and why
 
     @property
     def tested(self) -> list[Cell]:

@@ -1,5 +1,6 @@
 """Predicting with all of an experiment's folds at once, which scoring never does."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from threading import Lock
 
@@ -19,24 +20,28 @@ class Ensemble:
     Several threads may use it.
     """
 
-    def __init__(self, finished: Finished, store: Store, hardware: Hardware) -> None:
-        self._experiment, self._source = finished.experiment, finished.source
-        self._hardware = hardware
+    def __init__(
+        self, finished: Finished, scanners: Iterable[str], store: Store, hardware: Hardware
+    ) -> None:
+        self._experiment, self._hardware = finished.experiment, hardware
         names = ["segmentation.inference"] if self._experiment.learns else []
         load_modules(names, (self._experiment.method, self._experiment.normalisation))
         # Folds that fitted nothing are all alike.
-        self.members = list({(m.weights, m.reference): m for m in finished.members}.values())
-        self._references = {
-            m: store.require(m.reference).arrays for m in self.members if m.reference
+        self.members = {
+            scanner: list(
+                {(m.weights, m.reference): m for m in finished.members_for(scanner)}.values()
+            )
+            for scanner in scanners
         }
+        every = {member for members in self.members.values() for member in members}
+        self._references = {m: store.require(m.reference).arrays for m in every if m.reference}
         if self._experiment.learns:
             from scanvar_runner.learning.weights import restore
 
             blueprint, device = self._experiment.blueprint, hardware.torch_device()
             self._networks = {
-                member: restore(blueprint, store.require(member.weights).arrays).to(device)
-                for member in self.members
-                if member.weights
+                key: restore(blueprint, store.require(key).arrays).to(device)
+                for key in {member.weights for member in every if member.weights}
             }
             self._turn: AbstractContextManager[object] = (
                 Lock() if hardware.is_filled_by(blueprint) else nullcontext()
@@ -45,12 +50,12 @@ class Ensemble:
     def segment(self, frame: Frame, scanner: str) -> tuple[np.ndarray, bool]:
         """The overview's mask, and whether the scan was too blank to normalise."""
         total, unnormalised = np.zeros(frame.scanned.shape, np.float32), False
-        for member in self.members:
-            seen = frame if scanner == self._source else self._normalised(frame, member)
+        for member in self.members[scanner]:
+            seen = self._normalised(frame, member)
             unnormalised |= seen is None
             total += self._chances(seen or frame, member)
         threshold = self._experiment.threshold if self._experiment.learns else 0.5
-        return frame.paste(total / len(self.members) > threshold), unnormalised
+        return frame.paste(total / len(self.members[scanner]) > threshold), unnormalised
 
     def _normalised(self, frame: Frame, member: Member) -> Frame | None:
         if self._experiment.normalisation is None or member not in self._references:
@@ -64,4 +69,6 @@ class Ensemble:
 
         with self._turn:
             self._hardware.take_cores(self._experiment.blueprint)
-            return probabilities(self._networks[member], frame, self._experiment.budget.input_px)
+            return probabilities(
+                self._networks[member.weights or ""], frame, self._experiment.budget.input_px
+            )

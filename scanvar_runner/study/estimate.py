@@ -50,6 +50,12 @@ def estimate(missing: Sequence[Task], sweep: Sweep, request: Request) -> Cost:
     return Cost(seconds, size)
 
 
+def duration(seconds: float) -> str:
+    if seconds > 48 * 3600:
+        return f"{seconds / 86400:.0f} days"
+    return f"{seconds / 3600:.1f} h" if seconds > 5400 else f"{seconds / 60:.1f} min"
+
+
 def _image_cost(task: Training, request: Request) -> Cost:
     from scanvar_runner.learning.pace import seconds_per_image
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.checks import ScanFacts, cohort_problems
 from scanvar_runner.cohort.problems import Problem
+from scanvar_runner.cohort.resolution import WrongResolution, resolution_problem
 from scanvar_runner.cohort.scan import Labels
 from scanvar_runner.study.aligning import Register, register
 from scanvar_runner.study.annotation_checks import annotation_problems
-from scanvar_runner.study.runner import Runner
+from scanvar_runner.study.runner import Failure, Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 
 
@@ -28,7 +29,8 @@ def inspect(
     pairs: Sequence[Register] = (),
 ) -> Inspection:
     """`listing_problems` are those of the manifest; a row that they rule out keeps its place."""
-    failed = {failure.task.key: failure.message for failure in runner.run(data.goals)}
+    failures = runner.run(data.goals)
+    failed = {failure.task.key: failure.message for failure in failures}
     rows, facts, problems = [], [], list(listing_problems)
     for tasks in data.scans:
         scan = tasks.scan
@@ -50,6 +52,10 @@ def inspect(
     problems += cohort_problems(facts)
     problems += _repeated_images(data)
     problems += _mismatched_scans(pairs, runner) if pairs else []
+    if resolution := _resolution_problem(data, failures, runner):
+        # At a resolution that is of no use, whatever else was found follows from it.
+        problems = [*(listing_problems if resolution.is_error else problems), resolution]
+
     places = {problem.place for problem in problems} - {row["place"] for row in rows}
     rows += [{"place": place} for place in sorted(places - {"cohort"})]
     messages = defaultdict(list)
@@ -58,6 +64,17 @@ def inspect(
     return Inspection(
         [row | {"problem": " ".join(messages[row["place"]])} for row in rows], problems
     )
+
+
+def _resolution_problem(
+    data: CohortTasks, failures: Sequence[Failure], runner: Runner
+) -> Problem | None:
+    refusals = (failure.error for failure in failures)
+    sizes = [(e.size_um, e.mpp) for e in refusals if isinstance(e, WrongResolution)]
+    for overview in (t.overview for t in data.scans if runner.folder.store.has(t.overview)):
+        geometry = overview.geometry(runner)
+        sizes.append((geometry.size_um, max(geometry.mpp)))
+    return resolution_problem(sizes, data.scans[0].overview.overview_mpp) if sizes else None
 
 
 def _scan_problems(tasks: ScanTasks, failed: dict[str, str], runner: Runner) -> Iterator[Problem]:
@@ -90,7 +107,7 @@ def _measurements(tasks: ScanTasks, truth: Row, runner: Runner) -> Row:
         "annotated_unscanned_mm2": truth.get("unscanned_mm2"),
         "nodes": truth.get("nodes"),
         "truth": tasks.truth.origin if tasks.truth and "nodes" in truth else "",
-    }
+    } | runner.facts(tasks.overview).get("artefacts", {})
 
 
 def _scan_facts(tasks: ScanTasks, runner: Runner) -> ScanFacts:

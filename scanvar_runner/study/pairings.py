@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from scanvar_runner.errors import LackingData, UserError
+from scanvar_runner.errors import LackingData, NotApplicable, UserError
 from scanvar_runner.study.settings import Experiment, Selection
 
 ALL = "all"
@@ -66,6 +66,16 @@ def pairings(
                 yield Pairing(source, partner, target, "", source)
 
 
+def refuse_unknown_folds(folds: list[int], selection: Selection) -> None:
+    if len(folds) < 2:
+        raise UserError("The manifest's `fold` column names one fold. Give two or more, or none.")
+    for fold in selection.fold or ():
+        if fold not in folds:
+            is_gapless = folds[-1] - folds[0] == len(folds) - 1
+            known = f"{folds[0]} to {folds[-1]}" if is_gapless else ", ".join(map(str, folds))
+            raise UserError(f"fold={fold} does not exist. Folds are {known}.")
+
+
 def refuse_impossible(
     experiment: Experiment, scanners: Scanners, selection: Selection, reference: str | None
 ) -> None:
@@ -88,9 +98,6 @@ def refuse_impossible(
                 lack = "has no annotations" if name in scanners.every else "is not in the cohort"
                 fault = LackingData if name in scanners.every else UserError
                 raise fault(f"{key}={name} {lack}. Choose from {', '.join(fit)}.")
-    for fold in selection.fold or ():
-        if fold >= experiment.folds:
-            raise UserError(f"fold={fold} does not exist. Folds are 0 to {experiment.folds - 1}.")
     if (adaptation or experiment.regime.training.unlabelled != "none") and len(targets) < 2:
         kind = " with annotations" if len(scanners.every) > 1 else ""
         raise LackingData(
@@ -98,7 +105,7 @@ def refuse_impossible(
             "Use regime=single, or transfer=true if the scanners share their slides."
         )
     if experiment.normalisation and experiment.normalisation.paired and len(scanners.every) < 2:
-        raise LackingData(
+        raise NotApplicable(
             f"normalisation={groups.normalisation} needs a second scanner, and this cohort has "
-            "none. Use normalisation=none."
+            "none."
         )

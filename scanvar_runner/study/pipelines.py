@@ -17,8 +17,11 @@ from scanvar_runner.study.task import Place
 
 
 class Pipelines:
-    def __init__(self, experiment: Experiment, splits: Splits) -> None:
-        self._experiment, self._splits = experiment, splits
+    def __init__(
+        self, experiment: Experiment, splits: Splits, hidden: frozenset[str] = frozenset()
+    ) -> None:
+        """`hidden` are validation patients who will judge it, and feed no remedy."""
+        self._experiment, self._whole, self._splits = experiment, splits, splits.without(hidden)
         self._regime = experiment.regime
         # Equal tasks would have equal keys anyway; this saves working them out again.
         self._trained, self._fitted = cache(self._train), cache(self._fit_reference)
@@ -71,7 +74,7 @@ class Pipelines:
             place=place,
             normaliser=normaliser,
             margin_px=experiment.margin_px,
-            labelled=splits.labelled(self._sources(source), fold) if has_labels else (),
+            labelled=splits.labelled(self.sources(source), fold) if has_labels else (),
             unlabelled=() if has_labels else splits.unlabelled(source, fold),
             seed=experiment.seed,
         )
@@ -84,9 +87,11 @@ class Pipelines:
         reference: FitReference | None = None,
     ) -> Train:
         experiment, splits, budget = self._experiment, self._splits, self._experiment.budget
-        teachers = (place.partner,) if start else self._sources(place.source)
+        teachers = (place.partner,) if start else self.sources(place.source)
+        # The first training has set those patients aside already, and is shared with the tests.
+        labels = splits if start else self._whole
         train, validation = (
-            splits.train_and_validation(teachers, place.fold) if recipe.labelled else ((), ())
+            labels.train_and_validation(teachers, place.fold) if recipe.labelled else ((), ())
         )
         others = sorted(splits.scanners.others(place.source))
         helpers = {"none": [], "partner": [place.partner], "others": others}[recipe.unlabelled]
@@ -107,5 +112,5 @@ class Pipelines:
         splits.refuse_leakage(task, place.fold)
         return task
 
-    def _sources(self, source: str) -> tuple[str, ...]:
+    def sources(self, source: str) -> tuple[str, ...]:
         return self._splits.scanners.annotated if self._regime.pooled else (source,)

@@ -43,6 +43,11 @@ class ExperimentRecord:
     needs: str  # from a new scanner
     cells: list[Row]  # see `_cell_row`
     trainings: dict[str, Row]  # by key: title, source, partner, fold
+    artefacts: str = "keep"  # as the first release did, whose records do not say
+
+    @property
+    def title(self) -> str:
+        return "-".join(name for name in self.settings["groups"].values() if name != "none")
 
     @property
     def classifies(self) -> bool:
@@ -100,7 +105,7 @@ def save_survey(folder: StudyFolder, name: str, data: Data, rows: list[Row]) -> 
 
 def save_study(folder: StudyFolder, study: Study, plans: Mapping[str, Plan]) -> StudyRecord:
     names = {short: plan.identity.name for short, plan in plans.items()}
-    budget = next(iter(plans.values())).experiment.budget.name
+    budgets = (f"-{p.experiment.budget.name}" for p in plans.values() if p.experiment.learns)
     tables = {
         title: plain(table) | {"experiments": [names[n] for n in table.experiments if n in names]}
         for title, table in (study.tables or {}).items()
@@ -110,18 +115,21 @@ def save_study(folder: StudyFolder, study: Study, plans: Mapping[str, Plan]) -> 
         for plan in plans.values()
         if study.recommend and not plan.experiment.probe
     }
-    name = f"study-{study.name}-{budget}-{digest(names)[:8]}"
+    name = f"study-{study.name}{next(budgets, '')}-{digest(names)[:8]}"
     record = StudyRecord(name, {full: short for short, full in names.items()}, tables, validation)
     write_json(folder.root / "studies" / f"{record.name}.json", vars(record))
     return record
 
 
-def save_experiment(folder: StudyFolder, plan: Plan, data: Data, rules: Rules) -> ExperimentRecord:
+def save_experiment(
+    folder: StudyFolder, plan: Plan, data: Data, rules: Rules, *, is_added: bool
+) -> ExperimentRecord:
     """Every shard writes the same record, and beside it the cells that it was asked for."""
     path = folder.root / "experiments" / f"{plan.identity.name}.json"
     cells = list(map(_cell_row, plan.tested))
     asked = [_address(row) for row, cell in zip(cells, plan.tested, strict=True) if cell.selected]
-    write_json(path.with_suffix("") / f"asked-{digest(asked)}.json", asked)
+    why = "baseline" if is_added else "asked"
+    write_json(path.with_suffix("") / f"{why}-{digest(asked)}.json", asked)
     record = ExperimentRecord(
         name=plan.identity.name,
         settings=plan.identity.settings,
@@ -131,6 +139,7 @@ def save_experiment(folder: StudyFolder, plan: Plan, data: Data, rules: Rules) -
         patients=data.patients,
         needs=plan.experiment.needs,
         cells=cells,
+        artefacts=plan.identity.settings.get("artefacts", "remove"),
         trainings={
             training.key: {"title": training.title} | asdict(training.place)
             for cell in plan.cells
@@ -145,6 +154,11 @@ def asked_cells(folder: StudyFolder, record: ExperimentRecord) -> list[Row]:
     files = _read_all(folder.root / "experiments" / record.name)
     asked = {tuple(address) for addresses in files for address in addresses}
     return [cell for cell in record.cells if _address(cell) in asked]
+
+
+def was_asked_for(folder: StudyFolder, record: ExperimentRecord) -> bool:
+    """And did not only come along, as the baseline of a remedy."""
+    return any((folder.root / "experiments" / record.name).glob("asked-*.json"))
 
 
 def cohorts(folder: StudyFolder) -> list[CohortRecord]:

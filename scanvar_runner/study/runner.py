@@ -32,6 +32,15 @@ class Failure:
     task: Task
     message: str
     log: Path
+    error: UserError | None
+
+
+def _bare(error: Exception) -> UserError | None:
+    """Without the frames that it passed through, which hold pixels and weights."""
+    if not isinstance(error, UserError):
+        return None
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)
 
 
 class _Abandoned(BaseException):
@@ -162,7 +171,7 @@ class Runner:
             cause = (
                 str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
             )
-            return Failure(task, cause, log)
+            return Failure(task, cause, log, _bare(error))
         finally:
             claim.release()
         log.unlink(missing_ok=True)

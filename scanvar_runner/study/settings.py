@@ -12,11 +12,20 @@ from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.cohort.scan import Labels, ScannerSettings
 from scanvar_runner.colour.normalisers import Normaliser
 from scanvar_runner.colour.probes import Probe
-from scanvar_runner.errors import UserError
+from scanvar_runner.errors import NotApplicable, UserError
 from scanvar_runner.learning.hardware import Hardware
 from scanvar_runner.mitosis.cohort import CropInputs
 from scanvar_runner.mitosis.methods import ClassifierBudget, VisionTransformer
-from scanvar_runner.options import ADDED, Count, NonNegative, Positive, Share, Whole, options
+from scanvar_runner.options import (
+    ADDED,
+    UNKEYED,
+    Count,
+    NonNegative,
+    Positive,
+    Share,
+    Whole,
+    options,
+)
 from scanvar_runner.segmentation.methods import Blueprint, GivenMasks, Method, Network
 from scanvar_runner.segmentation.regimes import Budget, Regime
 from scanvar_runner.study.keys import digest, plain
@@ -72,6 +81,7 @@ class CropExperiment(AnyExperiment):
     held_out: Annotated[tuple[str, ...], Field(min_length=1)]
     repeats: Annotated[Count, Field(le=100)]
     test_share: Share
+    quicker_budget: ClassifierBudget | None = field(default=None, metadata=UNKEYED)
 
     @property
     def needs(self) -> str:
@@ -93,23 +103,26 @@ class Experiment(AnyExperiment):
     threshold: Share
     consistency: Literal["unannotated", "all"]
     folds: Annotated[Count, Field(ge=2, le=1000)]
+    given_folds: bool = field(default=False, metadata=ADDED)  # the manifest has a `fold` column
+    # The budget to offer if this one would take days. None if the user has chosen theirs.
+    quicker_budget: Budget | None = field(default=None, metadata=UNKEYED)
 
-    def __post_init__(self) -> None:
+    def refuse_misfit(self) -> None:
         if not self.learns and self.groups.regime != "single":
-            raise UserError(
+            raise NotApplicable(
                 f"method={self.groups.method} learns nothing, so regime={self.groups.regime} has "
-                "no meaning for it. Leave the regime out, or choose method=unet."
+                "no meaning for it. That needs a network, such as method=unet."
             )
         if self.regime.pooled and self.normalisation and self.normalisation.paired:
-            raise UserError(
+            raise NotApplicable(
                 f"regime={self.groups.regime} trains on all scanners, so there is no one scanner "
                 "to calibrate to. Leave the regime or the normalisation out."
             )
         for group in ("normalisation", "probe"):
             if isinstance(self.method, GivenMasks) and getattr(self, group):
-                raise UserError(
+                raise NotApplicable(
                     f"method={self.groups.method} never looks at the images, so no {group} can "
-                    f"change it. Leave the {group} out, and any study that has one."
+                    "change it."
                 )
 
     def try_out(self) -> None:
@@ -135,6 +148,12 @@ class Experiment(AnyExperiment):
         if self.normalisation and self.normalisation.paired:
             return "paired scans"
         return "images" if any(recipe.unlabelled != "none" for recipe in recipes) else "nothing"
+
+    @property
+    def fits_each_scanner(self) -> bool:
+        """Whether its remedy is one scanner's colours or statistics, and wrong for any other."""
+        adaptation, normaliser = self.regime.adaptation, self.normalisation
+        return bool((adaptation and not adaptation.labelled) or (normaliser and normaliser.paired))
 
     @property
     def margin_px(self) -> int | None:
@@ -203,8 +222,12 @@ class Request:
     export_format: Literal["onnx", "pt2"] = "onnx"
     # One job of several names its experiments here, and leaves showing them to the launcher.
     shard_note: Path | None = None
+    arguments: tuple[str, ...] = ()  # the command's overrides, to suggest other commands by
 
     def __post_init__(self) -> None:
+        for experiment in () if self.study else self.experiments.values():
+            if isinstance(experiment, Experiment):
+                experiment.refuse_misfit()
         if isinstance(self.inputs, CropInputs):
             if self.action not in ("run", "check", "plan", "report"):
                 raise UserError(f"action={self.action} is for task=segmentation only.")
@@ -224,4 +247,7 @@ def identify(
     experiment: Experiment | CropExperiment, inputs: Inputs | CropInputs, cohort_name: str
 ) -> Identity:
     settings = {"task": experiment.task, "cohort": cohort_name} | plain(inputs) | plain(experiment)
-    return Identity(f"{experiment.title}-{experiment.budget.name}-{digest(settings)[:8]}", settings)
+    if not experiment.learns:
+        del settings["budget"]
+    budget = f"-{experiment.budget.name}" if experiment.learns else ""
+    return Identity(f"{experiment.title}{budget}-{digest(settings)[:8]}", settings)

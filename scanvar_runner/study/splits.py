@@ -1,9 +1,10 @@
 """Which scans a fold holds out, and which it may learn from."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterable
 
-from scanvar_runner.cohort.folds import assign_folds, validation_patients
+from scanvar_runner.cohort.folds import assign_folds, given_folds, validation_patients
 from scanvar_runner.errors import LackingData, UserError
 from scanvar_runner.study.pairings import Scanners
 from scanvar_runner.study.reading import ReadOverview
@@ -20,7 +21,11 @@ class Splits:
 
     def __init__(self, data: CohortTasks, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._fold_of = assign_folds(data.cohort.scans, experiment.folds, experiment.fold_seed)
+        scans, given = data.cohort.scans, given_folds(data.cohort.scans)
+        self._fold_of = given or assign_folds(scans, experiment.folds, experiment.fold_seed)
+        self.folds = sorted(set(given.values()) or range(experiment.folds))
+        self.are_given = bool(given)
+        self._hidden: frozenset[str] = frozenset()
         self._by_scanner: dict[str, list[ScanTasks]] = defaultdict(list)
         self._held_out: dict[int, dict[str, ReadOverview]] = defaultdict(dict)
         for tasks in sorted(data.scans, key=lambda tasks: tasks.overview.name):
@@ -29,6 +34,16 @@ class Splits:
         names = data.cohort.scanners
         annotated = tuple(n for n in names if any(scan.truth for scan in self._by_scanner[n]))
         self.scanners = Scanners(names, annotated)
+
+    def without(self, patients: frozenset[str]) -> "Splits":
+        """The same, but that nothing is learnt from these patients either."""
+        narrowed = copy.copy(self)
+        narrowed._hidden = patients
+        return narrowed
+
+    def share_slides(self, first: str, second: str) -> bool:
+        slides = {scan.scan.slide for scan in self._by_scanner[first]}
+        return any(scan.scan.slide in slides for scan in self._by_scanner[second])
 
     def held_out(self, scanner: str, fold: int) -> list[ScanTasks]:
         scans = self._by_scanner[scanner]
@@ -49,10 +64,12 @@ class Splits:
         scans = (scan for scan in self._training([own], fold) if scan.scan.slide in others)
         return [(scan.overview, others[scan.scan.slide]) for scan in scans]
 
-    def validation(self, source: str, target: str, fold: int) -> list[ScanTasks]:
-        """The target's scans of the patients who choose the source's checkpoints."""
-        scans = self._training([source], fold)
-        patients = self._judges([s for s in scans if s.truth] or scans, fold)
+    def validation(self, sources: Iterable[str], target: str, fold: int) -> list[ScanTasks]:
+        """The target's scans of validation patients, on whom the sources' model is not trained."""
+        scans = self._training(sources, fold)
+        taught = [scan for scan in scans if scan.truth] or scans
+        strangers = self._common_judges(fold) - {scan.scan.patient for scan in taught}
+        patients = self._judges(taught, fold) | strangers
         return [s for s in self._by_scanner[target] if s.scan.patient in patients]
 
     def labelled(self, scanners: Iterable[str], fold: int, fewest_patients: int = 1) -> Masks:
@@ -90,12 +107,20 @@ class Splits:
         """The same patients on every scanner, unless this one has none of them, or no others."""
         share, seed = self._experiment.validation_share, self._experiment.fold_seed
         own = {scan.scan.patient for scan in scans}
-        annotated = (
-            s.scan.patient for s in self._training(self.scanners.annotated, fold) if s.truth
-        )
-        common = validation_patients(annotated, share, fold, seed) & own
+        common = self._common_judges(fold) & own
         return common if common and common != own else validation_patients(own, share, fold, seed)
+
+    def _common_judges(self, fold: int) -> set[str]:
+        """Drawn within each set of scanners that patients are annotated on, so all have some."""
+        scanners, strata = defaultdict(set), defaultdict(set)
+        for scan in (s.scan for s in self._training(self.scanners.annotated, fold) if s.truth):
+            scanners[scan.patient].add(scan.scanner)
+        for patient, own in scanners.items():
+            strata[frozenset(own)].add(patient)
+        share, seed = self._experiment.validation_share, self._experiment.fold_seed
+        return {p for own in strata.values() for p in validation_patients(own, share, fold, seed)}
 
     def _training(self, scanners: Iterable[str], fold: int) -> list[ScanTasks]:
         scans = (scan for scanner in scanners for scan in self._by_scanner[scanner])
+        scans = (scan for scan in scans if scan.scan.patient not in self._hidden)
         return [scan for scan in scans if self._fold_of[scan.scan.patient] != fold]

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from scanvar_runner.errors import LackingData, UserError
+from scanvar_runner.errors import LackingData, NotApplicable, UserError
+from scanvar_runner.study.baselines import baseline_of
 from scanvar_runner.study.cells import Plan
 from scanvar_runner.study.crop_plan import plan_crops
 from scanvar_runner.study.crop_tasks import CropTasks
@@ -18,7 +19,8 @@ Data = CohortTasks | CropTasks
 @dataclass(frozen=True)
 class Sweep:
     plans: dict[str, Plan]  # by the names that the study gives them
-    left_out: dict[str, str]  # the reason, by the same names
+    added: frozenset[str]  # of those names, the baselines that nobody asked for
+    left_out: dict[str, str]  # the reason, by what is left out
     surveys: Surveys
 
     @property
@@ -32,15 +34,22 @@ class Sweep:
 
 
 def plan_sweep(request: Request, data: Data) -> Sweep:
-    """A study that recommends leaves out, with the reason, what the lab lacks data for."""
+    """Every remedy brings its baseline. What does not apply is left out, with the reason."""
     plans, left_out = {}, {}
-    for name, experiment in request.experiments.items():
+    baselines = _baselines(request)
+    for name, experiment in (baselines | dict(request.experiments)).items():
+        title = name if request.study else experiment.title
         try:
             plans[name] = _plan(experiment, request, data)
-        except LackingData as lack:
-            if not (request.study and request.study.recommend) or experiment.needs == "nothing":
+        except (NotApplicable, LackingData) as lack:
+            is_optional = name in baselines or (request.study and experiment.needs != "nothing")
+            if isinstance(lack, LackingData) and not is_optional:
                 raise
-            left_out[name] = str(lack)
+            left_out[title] = str(lack)
+        else:
+            left_out |= {f"part of {title}": plans[name].left_out} if plans[name].left_out else {}
+    if not plans:
+        raise UserError(" ".join(dict.fromkeys(left_out.values())))
     if not any(plan.goals for plan in plans.values()):
         raise UserError(
             "There is nothing to score: the chosen folds and scanners have no annotated scan, and "
@@ -51,7 +60,17 @@ def plan_sweep(request: Request, data: Data) -> Sweep:
     if request.study and isinstance(data, CohortTasks):
         surveys |= plan_agreement(data) if request.study.agreement else {}
         surveys |= plan_profiles(data) if request.study.profiles else {}
-    return Sweep(plans, left_out, surveys)
+    return Sweep(plans, frozenset(baselines), left_out, surveys)
+
+
+def _baselines(request: Request) -> dict[str, Experiment | CropExperiment]:
+    """Those that the command does not have already."""
+    added: dict[str, Experiment | CropExperiment] = {}
+    for name, experiment in request.experiments.items():
+        baseline = baseline_of(experiment)
+        if baseline and baseline not in (*request.experiments.values(), *added.values()):
+            added[f"{name} (baseline)"] = baseline
+    return added
 
 
 def _plan(experiment: Experiment | CropExperiment, request: Request, data: Data) -> Plan:

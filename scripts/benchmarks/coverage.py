@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scanvar_runner.analysis.statistics import paired_change
+from scanvar_runner.analysis.intervals import paired_change
 
 COHORTS = 1000
 SIZES = (8, 14, 30, 69)

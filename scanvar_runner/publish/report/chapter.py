@@ -7,12 +7,13 @@ from functools import cached_property
 from scanvar_runner.analysis.rows import Row, grouped
 from scanvar_runner.publish.names import safe_name, short_names, title
 from scanvar_runner.publish.probes import probe_tables
-from scanvar_runner.publish.ranking import ranking
+from scanvar_runner.publish.ranking import ranking, remedies
 from scanvar_runner.publish.report.blocks import Notice
 from scanvar_runner.publish.report.notices import notices
 from scanvar_runner.publish.results import Results
 from scanvar_runner.publish.surveys import survey_tables
 from scanvar_runner.study import records
+from scanvar_runner.study.baselines import is_plain
 from scanvar_runner.study.folder import StudyFolder
 
 
@@ -23,6 +24,7 @@ class Chapter:
     probed: list[Results]
     probes: dict[str, list[Row]]  # the tables that compare them
     leagues: list[list[Row]]  # rows of the ranking, best first
+    remedies: list[Row]
     surveys: dict[str, list[Row]]
 
     @property
@@ -56,6 +58,7 @@ class Chapter:
 
 def chapters(folder: StudyFolder, results: Sequence[Results]) -> list[Chapter]:
     leagues = grouped(ranking(folder, results), "league").values()
+    gains = remedies(folder, results)
     names = {r.labels["cohort"] for r in results} | {s.cohort for s in records.surveys(folder)}
     probes, results = probe_tables(folder, results), sorted(results, key=_reading_order)
     return [
@@ -67,14 +70,11 @@ def chapters(folder: StudyFolder, results: Sequence[Results]) -> list[Chapter]:
                 t: [row for row in rows if row["cohort"] == name] for t, rows in probes.items()
             },
             leagues=[rows for rows in leagues if rows[0]["cohort"] == name],
+            remedies=[row for row in gains if row["cohort"] == name],
             surveys=dict(survey_tables(folder, name)),
         )
         for name in sorted(names)
     ]
-
-
-def is_plain(labels: Row) -> bool:
-    return [labels[g] for g in ("regime", "normalisation", "probe")] == ["single", "none", "none"]
 
 
 def scanners(results: Sequence[Results]) -> list[str]:
@@ -85,4 +85,10 @@ def scanners(results: Sequence[Results]) -> list[str]:
 def _reading_order(result: Results) -> tuple[object, ...]:
     """Each method's baseline, and then its mitigations."""
     labels = result.labels
-    return labels["method"], not is_plain(labels), title(result), labels["budget"], labels["seed"]
+    return (
+        labels["method"],
+        not is_plain(result.record.settings),
+        title(result),
+        labels["budget"],
+        labels["seed"],
+    )

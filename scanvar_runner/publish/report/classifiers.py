@@ -9,8 +9,8 @@ from scanvar_runner.publish.report.chapter import Chapter
 from scanvar_runner.publish.report.figures import figure_of
 from scanvar_runner.publish.report.probes import comparison_sheet, warnings
 from scanvar_runner.publish.report.sheets import sheet
-from scanvar_runner.publish.report.wording import listed, number, span, where
 from scanvar_runner.publish.results import Results
+from scanvar_runner.publish.wording import listed, number, span, where
 
 
 def findings(chapter: Chapter) -> Iterator[Block]:

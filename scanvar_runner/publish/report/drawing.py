@@ -19,7 +19,7 @@ from matplotlib.transforms import Affine2D, Transform
 
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.publish.report.blocks import Figure
-from scanvar_runner.publish.report.wording import one_line
+from scanvar_runner.publish.wording import one_line
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from scanvar_runner.analysis.headline import measured
 from scanvar_runner.analysis.rows import Row, grouped
+from scanvar_runner.publish import wording
 from scanvar_runner.publish.names import title
-from scanvar_runner.publish.report import wording
 from scanvar_runner.publish.report.blocks import Figure
 from scanvar_runner.publish.report.chapter import Chapter, scanners
 from scanvar_runner.publish.report.notices import notices
-from scanvar_runner.publish.report.wording import evenly, number, series_name, series_title
 from scanvar_runner.publish.results import Results
+from scanvar_runner.publish.wording import evenly, number, series_name, series_title
 
 # In one figure, so that its size does not grow with the cohort.
 _MOST_POINTS = 2400
@@ -22,19 +23,23 @@ Cell = dict[str, Any]  # text, shade (0 to 1), and whether it is boxed or bold
 def heat_map(result: Results) -> Figure:
     def cell(row: Row) -> Cell:
         verdict = row.get("verdict", "")
-        lines = number(row["mcc_mean"]), number(row.get("mcc_change"), sign="+"), verdict
+        lines = (
+            number(row["mcc_mean"]) or "no MCC",
+            number(row.get("mcc_change"), sign="+"),
+            verdict,
+        )
         return {
             "text": "\n".join(filter(None, lines)),
-            "shade": row["mcc_mean"],
+            "shade": row["mcc_mean"] or 0,
             "boxed": verdict == "in-domain",
             "bold": verdict == "degrades",
         }
 
     rows = result.tables["summary"]
     key = (
-        f"Mean over {wording.span((row['n'] for row in rows), 0)} slides, paired change from "
+        f"Mean over {wording.span((row['mcc_slides'] for row in rows), 0)} slides, change from "
         f"in-domain, and any verdict at a margin of {result.record.statistics['margin']:g}. "
-        "Shades run from 0 to 1."
+        f"{wording.comparisons(rows)}Shades run from 0 to 1."
     )
     panels = [_source_by_target(result, rows, "in_domain", cell)]
     return figure_of(result, "heat-map", "MCC by source and target", "matrices", key, panels=panels)
@@ -73,9 +78,9 @@ def posthoc_matrices(result: Results) -> Figure | None:
     for (source, partner), pairs in grouped(rows, "source", "partner").items():
         (test,) = tests[source, partner, "mcc"]
         name = series_title(source, partner, homes[source])
-        outcome = f"{test['test'].capitalize()} p{wording.p_value(test['p'], '=')}, n={test['n']}"
+        outcome = f"{test['test'].title()} p{wording.p_value(test['p'], '=')}, n={test['n']}"
         panels.append(_triangle(pairs, cell) | {"title": [name, outcome]})
-    names = wording.listed(f"{row['test'].capitalize()}'s" for row in rows)
+    names = wording.listed(f"{row['test'].title()}'s" for row in rows)
     key = (
         f"{names} p for each pair of targets, by source; n counts "
         f"{result.record.statistics['blocks']}s. * and dark: p<{wording.SIGNIFICANT}. A larger p "
@@ -84,9 +89,11 @@ def posthoc_matrices(result: Results) -> Figure | None:
     return figure_of(result, "posthoc", "post-hoc tests of MCC", "matrices", key, panels=panels)
 
 
-def paired_plot(result: Results) -> Figure:
-    series = grouped(result.tables["scores"], "source", "series")
-    summary = grouped(result.tables["summary"], "source", "series")
+def paired_plot(result: Results) -> Figure | None:
+    series = grouped(measured(result.tables["scores"], "mcc"), "source", "series")
+    summary = grouped((r for r in result.tables["summary"] if r["mcc_slides"]), "source", "series")
+    if not summary:
+        return None
     most = max(_MOST_POINTS // len(result.tables["summary"]), 10)
     groups, is_cut = [], False
     for (source, partner), means in summary.items():
@@ -105,7 +112,8 @@ def paired_plot(result: Results) -> Figure:
                 "lines": [[scores.get(row["target"]) for row in means] for scores in shown],
             }
         )
-    key = "A line joins one slide across targets. Diamonds are means; hollow, in-domain."
+    key = "A dot is a scan, and a line joins those of one slide. Diamonds are means; "
+    key += "hollow, in-domain."
     if is_cut:
         key += f" Only {most} slides a source are drawn, evenly spaced from worst to best."
     return figure_of(result, "paired", "MCC of each slide", "strips", key, groups=groups)

@@ -3,18 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from scanvar_runner.analysis.headline import headline
+from scanvar_runner.analysis.comparisons import MEANINGS
 from scanvar_runner.analysis.rows import Row, grouped
-from scanvar_runner.publish.report import wording
+from scanvar_runner.analysis.rules import MARKS, PATIENTS_TO_HOLD
+from scanvar_runner.publish import wording
 from scanvar_runner.publish.report.blocks import Block, Paragraph, Sheet
-from scanvar_runner.publish.report.chapter import Chapter, is_plain, scanners
+from scanvar_runner.publish.report.chapter import Chapter, scanners
 from scanvar_runner.publish.report.notices import notices
-from scanvar_runner.publish.report.wording import MARKS, counted, listed, number
 from scanvar_runner.publish.results import Results
+from scanvar_runner.publish.story import remedies_told
+from scanvar_runner.publish.wording import counted, listed, number
+from scanvar_runner.study.baselines import is_plain
 
 _MOST_TOLD = 4  # experiments that get sentences; the table has them all
 _NEEDS = ("nothing", "images", "paired scans", "labels")
-_VERBS = {"degrades": "degrades", "inconclusive": "is inconclusive", "holds": "holds"}
+_VERBS = {
+    "degrades": "degrades",
+    "inconclusive": "is inconclusive",
+    "no loss seen": "shows no loss",
+    "holds": "holds",
+}
 
 
 def findings(chapter: Chapter) -> Iterator[Block]:
@@ -23,9 +31,13 @@ def findings(chapter: Chapter) -> Iterator[Block]:
         return
     told = chapter.results
     if len(told) > _MOST_TOLD:
-        told = [r for r in told if is_plain(r.labels) and r.has_rows][:_MOST_TOLD]
+        told = [r for r in told if is_plain(r.record.settings) and r.has_rows][:_MOST_TOLD]
     for result in told:
         yield Paragraph(" ".join(_account(result)), chapter.label(result))
+    ranks = [row for league in chapter.leagues for row in league]
+    stories = list(remedies_told(ranks, chapter.remedies))
+    for row, _, text in stories if len(stories) < _MOST_TOLD else ():
+        yield Paragraph(text, f"Before and after {chapter.labels[row['experiment']]}:")
     yield from _reasons(chapter)
     for league in chapter.leagues:
         yield from _leaders(league, chapter)
@@ -62,14 +74,25 @@ def _account(result: Results) -> Iterator[str]:
         against = f", compared with {away[0]['in_domain']}" if len(homes) == 1 else ""
         yield f"{'; '.join(clauses)}{against}."
     if "degrades" in verdicts:
-        worst = min(verdicts["degrades"], key=lambda row: row["mcc_change"])
-        yield (
-            f"Where it degrades most, from {worst['in_domain']} to {worst['target']}, MCC changes "
-            f"by {wording.change(worst, 'mcc_change', '95% interval ')}."
-        )
-    if unsure := verdicts.get("inconclusive"):
+        worst = min(verdicts["degrades"], key=lambda row: row.get("mcc_change", 0))
+        text = f"Where it degrades most, from {worst['in_domain']} to {worst['target']}, "
+        if "mcc_change" in worst:
+            text += f"MCC changes by {wording.change(worst, 'mcc_change', '95% interval ')}, and "
+        yield f"{text}it is {worst['verdict_reason']}."
+    if weak := next((row for row in away if row.get("is_weak")), None):
+        yield f"Its {weak['verdict_reason']}."
+    if unsure := [row for row in verdicts.get("inconclusive", ()) if "more_patients" in row]:
         more = wording.more_patients(unsure)
         yield f"If the mean change stayed, deciding what is inconclusive would take {more}."
+    if few := verdicts.get("no loss seen"):
+        yield (
+            "Where no loss is seen, outright failure on up to "
+            f"{max(row['failure_rate_high'] for row in few):.0%} of patients is not ruled out; "
+            f"that takes {wording.more_patients(few)}."
+        )
+    for kind in dict.fromkeys(row.get("comparison") for row in away):
+        if kind in ("own model", "other slides"):
+            yield f"The comparison is '{kind}': {MEANINGS[kind]}."
     if pairs := result.tables["consistency_summary"]:
         yield (
             f"Between its own predictions on two scanners, {_agreement(pairs)}. That is agreement, "
@@ -123,7 +146,7 @@ def _score(row: Row) -> float:
 
 
 def _gain(row: Row, chapter: Chapter) -> str:
-    if is_plain(row):
+    if is_plain(chapter.by_name[row["experiment"]].record.settings):
         return " It uses no mitigation."
     if "gain" not in row:
         return " It has no plain baseline to be compared with."
@@ -138,7 +161,7 @@ def _gain(row: Row, chapter: Chapter) -> str:
 def _verdict_sheet(chapter: Chapter) -> Sheet:
     results = [result for result in chapter.results if result.has_rows]
     targets = scanners(results)
-    figures = [headline(result.tables["scores"]) for result in results]
+    figures = [result.headline for result in results]
     means = {"mcc_in_domain": "MCC in-domain", "mcc_cross_scanner": "MCC elsewhere"}
     means = {key: word for key, word in means.items() if any(key in own for own in figures)}
     rows = [
@@ -151,10 +174,11 @@ def _verdict_sheet(chapter: Chapter) -> Sheet:
     ]
     margins = " or ".join(dict.fromkeys(f"{r.record.statistics['margin']:g}" for r in results))
     key = (
-        f"Holds: the 95% interval of the paired change in MCC from in-domain rules out a loss of "
-        f"more than the margin ({margins}). Degrades: all of it is a greater loss. Inconclusive: "
-        "it allows both. With no single source, in-domain is the reference scanner. A method can "
-        "hold by being poor everywhere, so read its MCC too."
+        f"Degrades: MCC is clearly lower than in-domain by more than the margin ({margins}), or "
+        "clearly fewer objects are found or more are false. No loss seen: all three are within "
+        f"their margins. Holds: the same, with at least {PATIENTS_TO_HOLD} patients, so that "
+        "outright failure is rare too. Inconclusive: the data allow either. With no single source, "
+        "in-domain is the reference scanner."
     )
     return Sheet(
         f"{chapter.files}/verdicts",
@@ -177,7 +201,8 @@ def _cell(result: Results, target: str) -> Iterator[str]:
             names = ", ".join(row["source"] for row in rows)
             sources = names if len(rows) <= 3 else f"{len(rows)} of {len(away)} sources"
             text += f" from {sources}" if has_sources else ""
-            yield text + (f" ({wording.more_patients(rows)})" if "more_patients" in rows[0] else "")
+            unsure = [row for row in rows if "more_patients" in row]
+            yield text + (f" ({wording.more_patients(unsure)})" if unsure else "")
     compared = result.tables["consistency_summary"]
     pairs = [row for row in compared if row["target"] == target]
     if pairs and not away:
@@ -211,10 +236,7 @@ def _uncertainty(chapter: Chapter) -> Iterator[Paragraph]:
     compared = [result for result in chapter.results if _away(result)]
     if not compared:
         return
-    text = (
-        "Intervals cover the choice of patients, not training noise, and a small cohort can miss "
-        "a rare outright failure."
-    )
+    text = "Intervals cover the choice of patients, not training noise."
     if any(len(set(r.record.patients.values())) == len(r.record.patients) for r in compared):
         text += " Every slide counts as a patient of its own."
     if by_slide := [r for r in compared if r.record.statistics["blocks"] == "slide"]:

@@ -10,8 +10,8 @@ from scanvar_runner.publish.report.blocks import Block, Folded, Paragraph, Strip
 from scanvar_runner.publish.report.chapter import Chapter, scanners
 from scanvar_runner.publish.report.notices import notices
 from scanvar_runner.publish.report.pictures import Pictures
-from scanvar_runner.publish.report.wording import counted, listed, number, series_title
 from scanvar_runner.publish.results import Results
+from scanvar_runner.publish.wording import counted, listed, number, series_title
 
 _MOST_TILES = 6400  # in the page
 # A stored prediction is unpacked whole, so beyond this many scans only a few are shown.
@@ -87,9 +87,10 @@ def _gallery(
         if slide not in worst or lowest < worst[slide][0]:
             worst[slide] = lowest, series, scans
     targets = scanners([result])
-    if len(worst) * len(targets) > _LARGE_COHORT:
+    per_slide = max(len(scans) for _, _, scans in worst.values()) if worst else 1
+    if len(worst) * per_slide > _LARGE_COHORT:
         most_tiles = min(most_tiles, _FEW_TILES)
-    shown = sorted(worst, key=lambda slide: worst[slide][0])[: max(most_tiles // len(targets), 1)]
+    shown = sorted(worst, key=lambda slide: worst[slide][0])[: max(most_tiles // per_slide, 1)]
     # In the order of the store's entries, so that each is unpacked once.
     wanted = sorted({scan.prediction for slide in shown for scan in worst[slide][2].values()})
     outlines = {place: pictures.outline(*place) for place in wanted}
@@ -134,8 +135,15 @@ def _scans(result: Results, pictures: Pictures) -> dict[tuple[str, Series], dict
 
 
 def _note_score(scan: _Scan, row: Row) -> None:
-    scan.score = row["mcc"]
-    scan.figures.append(f"MCC {number(row['mcc'])}")
+    if row["mcc"] is not None:
+        scan.score = row["mcc"]
+        scan.figures.append(f"MCC {number(row['mcc'])}")
+    elif row["true_nodes"]:
+        scan.score = row["dice"]
+        scan.figures.append(f"all annotated, Dice {number(row['dice'])}")
+    else:
+        scan.score = 0 if row["false_objects"] else 1
+        scan.figures.append(f"nothing annotated, {number(row['pred_mm2'])} mm² false")
     if row["truth"] == "transferred":
         scan.remarks.append("TRANSFERRED outline")
     if row["unnormalised"]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from scanvar_runner.publish.report.blocks import Sheet
-from scanvar_runner.publish.report.wording import MINUS, one_line
+from scanvar_runner.publish.wording import MINUS, one_line
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from scanvar_runner.analysis.comparisons import MEANINGS
 from scanvar_runner.analysis.rows import Row
+from scanvar_runner.analysis.rules import PATIENTS_TO_HOLD, Rules
 from scanvar_runner.publish.report.blocks import Paragraph
 from scanvar_runner.publish.report.chapter import Chapter, scanners
-from scanvar_runner.publish.report.wording import counted, listed
 from scanvar_runner.publish.results import Results
+from scanvar_runner.publish.wording import counted, listed
 from scanvar_runner.study.store import software
 
 Reader = Callable[[str], Row | None]  # a store's records by key
@@ -27,6 +29,16 @@ _KINDS = {
     "Calibration": "a colour map fitted on slides that both had scanned",
     "Mixup": "training in stains mixed with a partner's",
     "VisionTransformer": "a vision transformer",
+}
+
+
+_TESTS = {
+    "friedman": "Friedman's test",
+    "nemenyi": "Nemenyi's post-hoc test",
+    "wilcoxon": "Wilcoxon's signed-rank test",
+    "kruskal-wallis": "the Kruskal-Wallis test",
+    "dunn": "Dunn's post-hoc test with Holm's correction",
+    "mann-whitney": "the Mann-Whitney test",
 }
 
 
@@ -95,6 +107,8 @@ def _reading(result: Results) -> str:
         text += f" and framed to their tissue with a margin of {settings['frame_margin_px']} px"
     if given := ", ".join(_settings({name: settings[name] for name in ("scanner", "labels")})):
         text += f" ({given})"
+    if result.record.artefacts == "remove":
+        text += "; pen ink, dust and coverslip edges were found and kept from the methods"
     if settings["transfer"]:
         text += (
             "; unannotated scans took outlines from another scan of their slide by registration, "
@@ -109,9 +123,9 @@ def _method(result: Results) -> str:
 
 def _budget(result: Results) -> str:
     settings = result.record.settings
-    budget = dict(settings["budget"])
     if not result.record.trainings:
         return ""
+    budget = dict(settings["budget"])
     return (
         f"networks had the budget {budget.pop('name')} ({', '.join(_settings(budget))}) and the "
         f"seed {settings['seed']}, with about {settings['validation_share']:.0%} of the training "
@@ -148,9 +162,11 @@ def _normaliser(result: Results) -> str:
 def _folds(result: Results) -> str:
     settings = result.record.settings
     used = {row["fold"] for table in ("scores", "consistency") for row in result.tables[table]}
+    how = f"the same on every scanner (fold_seed={settings['fold_seed']})"
+    how = "as the manifest gave them" if settings.get("given_folds") else how
     return (
-        f"slides were split by patient into {settings['folds']} folds, the same on every scanner "
-        f"(fold_seed={settings['fold_seed']}), and results come from {len(used)} of them"
+        f"slides were split by patient into {settings['folds']} folds, {how}, and results come "
+        f"from {len(used)} of them"
     )
 
 
@@ -160,7 +176,7 @@ def _scoring(result: Results) -> str:
     return (
         "each slide was scored on its overview by the Matthews correlation (MCC), with true "
         "negatives counted up to its largest scanned area, by Dice, and by the Hausdorff distance "
-        "between boundaries"
+        "between boundaries; slides with nothing annotated entered no mean of these"
     )
 
 
@@ -171,17 +187,21 @@ def _consistency(result: Results) -> str:
 
 
 def _statistics(result: Results) -> str:
-    rules = result.record.statistics
-    if not any(row["target"] != row["home"] for row in result.tables["scores"]):
+    rules = Rules(**result.record.statistics)
+    if not (kinds := result.headline.get("comparison")):
         return ""
+    used = {row["test"] for row in result.tables["tests"] + result.tables["posthoc"]}
+    tests = listed(text for name, text in _TESTS.items() if name in used)
     return (
-        f"the targets of each source were compared, where there were enough complete blocks of "
-        f"{rules['blocks']}s, by Friedman's test with Nemenyi's post-hoc test, or Wilcoxon's for "
-        f"two; the paired change in MCC from in-domain was given a 95% bootstrap interval "
-        f"over {rules['blocks']}s (the outer ends of the expanded percentile and the studentised "
-        "intervals) and judged against a margin of "
-        f"{rules['margin']:g}, given at least {counted(rules['fewest_patients'], 'patient')} and "
-        f"an in-domain MCC of at least {rules['lowest_in_domain_mcc']:g}"
+        f"the targets of each source were compared over {rules.blocks}s by {tests}, with an exact "
+        "or permutation p for an omnibus test of few or tied values; changes from in-domain "
+        f"({'; '.join(text for kind, text in MEANINGS.items() if kind in kinds)}) were given 95% "
+        f"bootstrap intervals over {rules.blocks}s (the outer ends of the expanded percentile and "
+        f"the studentised intervals) and judged against margins of {rules.margin:g} for MCC, "
+        f"{rules.found_margin:g} for the share of objects found and {rules.false_margin:g} plus "
+        "half the in-domain number for false objects a slide, given at least "
+        f"{counted(rules.fewest_patients, 'patient')}; to hold, a method also needed "
+        f"{PATIENTS_TO_HOLD} patients and an in-domain MCC of {rules.lowest_in_domain_mcc:g}"
     )
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from scanvar_runner.analysis.rows import Row
+from scanvar_runner.analysis.comparisons import MEANINGS
+from scanvar_runner.analysis.rows import Row, grouped
 from scanvar_runner.publish.report.blocks import Notice
-from scanvar_runner.publish.report.wording import counted, listed
 from scanvar_runner.publish.results import STATUS_MEANING, Results, budget_sizes, data_label
+from scanvar_runner.publish.wording import counted, listed
 
 _SYNTHETIC = Notice("SYNTHETIC data", "an illustration, and no evidence about real scanners")
 
@@ -20,18 +21,22 @@ def notices(results: Sequence[Results], surveys: Sequence[Row] = ()) -> list[Not
         if names and status != "complete":
             which = f" ({listed(names, 3)})" if results and len(names) < len(labels) else ""
             found.append(Notice(status.upper(), meaning + which))
-    return [*found, *_transfers(results)]
+    return [*found, *_other_slides(results), *_transfers(results)]
 
 
 def _budgets(results: Sequence[Results]) -> Iterator[Notice]:
-    budgets = [(r.record.settings["budget"], bool(r.record.trainings)) for r in results]
-    for name in dict.fromkeys(budget["name"] for budget, _ in budgets):
-        sizes = dict.fromkeys(
-            budget_sizes(budget) for budget, trains in budgets if trains and budget["name"] == name
-        )
+    budgets = [result.record.settings["budget"] for result in results if result.record.trainings]
+    for (name,), own in grouped(budgets, "name").items():
         caveat = "" if name == "paper" else ", not the published budget"
-        detail = " or ".join(sizes) + caveat if sizes else "no effect, as nothing is trained"
-        yield Notice(f"budget={name}", detail)
+        yield Notice(f"budget={name}", " or ".join(dict.fromkeys(map(budget_sizes, own))) + caveat)
+
+
+def _other_slides(results: Sequence[Results]) -> Iterator[Notice]:
+    kinds = {row.get("comparison") for result in results for row in result.tables["summary"]}
+    if "other slides" in kinds:
+        yield Notice("OTHER SLIDES", MEANINGS["other slides"])
+    elif "own model" in kinds:
+        yield Notice("UNPAIRED scanners", "means differ by case mix too, but changes do not")
 
 
 def _transfers(results: Sequence[Results]) -> Iterator[Notice]:

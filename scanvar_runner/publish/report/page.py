@@ -8,11 +8,11 @@ from functools import partial
 
 import jinja2
 
+from scanvar_runner.analysis.rules import MARKS
 from scanvar_runner.publish.report import markup
 from scanvar_runner.publish.report.blocks import Block, Figure, Folded, Paragraph, Sheet
 from scanvar_runner.publish.report.pictures import GRID, Pictures
 from scanvar_runner.publish.report.sections import Sections
-from scanvar_runner.publish.report.wording import MARKS
 from scanvar_runner.publish.results import Results
 from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.folder import StudyFolder
@@ -56,7 +56,7 @@ def make_page(folder: StudyFolder, results: Sequence[Results]) -> Page:
         files=page.files,
         pictures=pictures,
         grid=GRID,
-        verdicts={f"{mark} {verdict}": verdict for verdict, mark in MARKS.items()},
+        verdicts={f"{mark} ": verdict.replace(" ", "-") for verdict, mark in MARKS.items()},
         written=datetime.now(UTC),
     )
     return page

@@ -9,7 +9,7 @@ from scanvar_runner.publish.report.blocks import Block, Figure, Folded, Notice, 
 from scanvar_runner.publish.report.chapter import Chapter
 from scanvar_runner.publish.report.notices import notices
 from scanvar_runner.publish.report.sheets import sheet
-from scanvar_runner.publish.report.wording import change, listed, where
+from scanvar_runner.publish.wording import change, listed, where
 from scanvar_runner.study.keys import from_plain
 
 _MEASURES = {"mcc": "MCC", "ap": "AP", "consistency_dice": "agreement (Dice)"}

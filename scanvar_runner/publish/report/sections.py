@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
+from scanvar_runner.analysis.rows import grouped
 from scanvar_runner.publish.names import title
 from scanvar_runner.publish.report import classifiers, figures, gallery, probes
 from scanvar_runner.publish.report.blocks import (
@@ -20,9 +21,9 @@ from scanvar_runner.publish.report.methods import methods
 from scanvar_runner.publish.report.notices import notices
 from scanvar_runner.publish.report.pictures import Pictures
 from scanvar_runner.publish.report.sheets import plain_sheet, sheet
-from scanvar_runner.publish.report.wording import listed
 from scanvar_runner.publish.results import Results
 from scanvar_runner.publish.tables import Table, study_tables
+from scanvar_runner.publish.wording import listed
 from scanvar_runner.study.folder import StudyFolder
 
 Section = Callable[[], Iterable[Block]]
@@ -47,10 +48,11 @@ class Sections:
         return {
             "Findings": each(_findings),
             "Recommendation": self._recommendations,
+            "Before and after": each(_remedies),
             "Probes": each(probes.costs),
             "Classifiers": each(classifiers.scores),
             "Source by target": each(_heat_maps),
-            "Paired scores": each(lambda c: map(figures.paired_plot, c.having("scores"))),
+            "Paired scores": each(_each_slide),
             "Post-hoc tests": each(_posthoc),
             "Ranking": each(_rankings),
             "Consistency": each(_consistency),
@@ -149,6 +151,19 @@ def _sheets(chapter: Chapter, *tables: str) -> Iterator[Block]:
 def _heat_maps(chapter: Chapter) -> Iterator[Block]:
     yield from map(figures.heat_map, chapter.having("summary"))
     yield from _sheets(chapter, "summary")
+
+
+def _each_slide(chapter: Chapter) -> Iterator[Block]:
+    yield from filter(None, map(figures.paired_plot, chapter.having("scores")))
+
+
+def _remedies(chapter: Chapter) -> Iterator[Block]:
+    by_remedy = grouped(chapter.remedies, "experiment", "baseline")
+    for (name, baseline), rows in by_remedy.items():
+        heading = f"{chapter.labels[name]} against {chapter.labels[baseline]}"
+        warnings = notices([chapter.by_name[name], chapter.by_name[baseline]])
+        made = sheet("remedies", f"{name}/remedies", heading, rows, warnings)
+        yield made if len(by_remedy) == 1 else Folded(heading, [made])
 
 
 def _posthoc(chapter: Chapter) -> Iterator[Block]:

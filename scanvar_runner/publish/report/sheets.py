@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from scanvar_runner.analysis.rows import Row
-from scanvar_runner.publish.report import wording
+from scanvar_runner.analysis.rules import MARKS
+from scanvar_runner.publish import wording
 from scanvar_runner.publish.report.blocks import Notice, Sheet
-from scanvar_runner.publish.report.wording import change, mean_and_sd, number, p_value
 from scanvar_runner.publish.tables import Table
+from scanvar_runner.publish.wording import change, mean_and_sd, number, p_value
 
 Columns = Mapping[str, Callable[[Row], Any]]  # by heading
 
@@ -24,6 +25,10 @@ def _verdict(row: Row) -> str:
     if "more_patients" in row:
         return f"{row['verdict']} ({wording.more_patients([row])})"
     return row.get("verdict") or row.get("note", "")
+
+
+def _marked(verdict: str | None) -> str | None:
+    return f"{MARKS[verdict]} {verdict}" if verdict else None
 
 
 def _vector(name: str, digits: int) -> Callable[[Row], str]:
@@ -69,7 +74,7 @@ _SCORES: Columns = {
 }
 _SAID_ELSEWHERE = ("method", "regime", "normalisation", "probe", "budget", "data", "cohort")
 _PAIR = _as_is(scanner_a="Scanner", scanner_b="Against")
-_BLOCKS = "n counts the complete blocks: patients, unless statistics.blocks=slide."
+_BLOCKS = "n counts the patients who take part, or the slides if statistics.blocks=slide."
 
 # For each kind, its columns and the key that goes beneath it.
 _KINDS: dict[str, tuple[Columns, str]] = {
@@ -81,13 +86,28 @@ _KINDS: dict[str, tuple[Columns, str]] = {
             "Missed": lambda row: row["missed_slides"] or None,
             "Transferred": lambda row: row["transferred_slides"] or None,
             "Not normalised": lambda row: row["unnormalised_slides"] or None,
+            "Node-free": lambda row: row["node_free_slides"] or None,
+            "False area there (mm²)": _field("false_mm2_mean", number),
+            "Comparison": _field("comparison"),
             "MCC change (95% interval)": lambda row: change(row, "mcc_change"),
             "Verdict": _verdict,
+            "Why": _field("verdict_reason"),
             "Test": _field("test"),
             "p": _field("p", p_value),
         },
-        "Mean ± SD over slides. The change is paired, from in-domain, over the slides on both "
-        "scanners. A missed slide has one empty mask, and its diagonal as its distance.",
+        "Mean ± SD over slides, less the node-free ones. The change is from in-domain. A missed "
+        "slide has an empty prediction, and its diagonal as its distance.",
+    ),
+    "remedies": (
+        {
+            **_as_is(source="From", target="On", n="Slides"),
+            "MCC before": _field("mcc_before", number),
+            "MCC after": _field("mcc_after", number),
+            "Gain (95% interval)": lambda row: change(row, "gain"),
+            "Verdict before": _field("verdict_before", _marked),
+            "Verdict after": _field("verdict_after", _marked),
+        },
+        "The same scans with and without the remedy. Intervals resample patients.",
     ),
     "tests": (
         {
@@ -96,7 +116,7 @@ _KINDS: dict[str, tuple[Columns, str]] = {
             **_as_is(test="Test", n="n"),
             "Statistic": _field("statistic", lambda value: number(value, 2)),
             "p": _field("p", p_value),
-            "Unpaired slides left out": lambda row: row["slides_left_out"] or None,
+            "Slides left out": lambda row: row["slides_left_out"] or None,
             "Note": _field("note"),
         },
         f"Whether the targets of one source differ. {_BLOCKS}",
@@ -117,6 +137,7 @@ _KINDS: dict[str, tuple[Columns, str]] = {
             "Cross-scanner MCC": _field("mcc_cross_scanner", number),
             "Worst pair": _field("mcc_worst_pair", number),
             "In-domain MCC": _field("mcc_in_domain", number),
+            "False area on node-free slides (mm²)": _field("false_mm2_cross_scanner", number),
             "Agreement (Dice)": _field("consistency_dice", number),
             "Baseline": _field("baseline_label"),
             "Gain over baseline": lambda row: change(row, "gain"),
@@ -218,6 +239,8 @@ def sheet(kind: str, file: str, title: str, rows: Sequence[Row], notices: list[N
     columns, key = _KINDS[kind]
     if choice := next((row["source_choice"] for row in rows if row.get("source_choice")), None):
         key += f" The source was {choice}."
+    if kind == "summary":
+        key = f"{key} {wording.comparisons(rows)}".strip()
     return Sheet(file, title, *_filled(columns, rows), key, notices)
 
 

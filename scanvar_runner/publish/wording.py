@@ -1,16 +1,16 @@
-"""Numbers and names in words, the same way throughout the report."""
+"""Numbers and names in words, the same way throughout the report and the terminal."""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from scanvar_runner.analysis.comparisons import MEANINGS
 from scanvar_runner.analysis.rows import Row
-from scanvar_runner.analysis.summary import MOST_MORE_PATIENTS
+from scanvar_runner.analysis.rules import MOST_MORE_PATIENTS
 from scanvar_runner.publish.console import printable
 
 T = TypeVar("T")
 
 MINUS = "\N{MINUS SIGN}"
-MARKS = {"degrades": "▼", "inconclusive": "?", "holds": "="}
 SIGNIFICANT = 0.05
 
 
@@ -39,13 +39,21 @@ def span(values: Iterable[float], digits: int = 3) -> str:
 
 
 def more_patients(rows: Sequence[Row]) -> str:
-    """What would decide these inconclusive verdicts."""
+    """What would decide these verdicts."""
     counts = [row["more_patients"] for row in rows]
     if min(counts) >= MOST_MORE_PATIENTS:
         return f"{MOST_MORE_PATIENTS} or more further patients"
     if max(counts) >= MOST_MORE_PATIENTS:
         return f"about {min(counts)} to {MOST_MORE_PATIENTS} or more further patients"
     return f"about {span(counts, 0)} more patient{'s' * (max(counts) > 1)}"
+
+
+def comparisons(rows: Iterable[Row]) -> str:
+    """What the changes in these rows of a summary compare, as sentences."""
+    kinds = {row.get("comparison") for row in rows}
+    return "".join(
+        f"{kind.capitalize()}: {text}. " for kind, text in MEANINGS.items() if kind in kinds
+    )
 
 
 def counted(count: int, noun: str) -> str:

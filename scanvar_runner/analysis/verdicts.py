@@ -1,0 +1,200 @@
+"""Whether a method holds on another scanner: by MCC, by objects found and by false objects."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import NamedTuple
+
+from scanvar_runner.analysis.comparisons import Comparison, Pair
+from scanvar_runner.analysis.intervals import (
+    Change,
+    change,
+    highest_rate,
+    more_patients,
+    totals,
+)
+from scanvar_runner.analysis.rows import Row, values_of
+from scanvar_runner.analysis.rules import MOST_MORE_PATIENTS, PATIENTS_TO_HOLD, Rules
+
+_HIGHEST_FAILURE_RATE = 0.05
+_FAILED_SHARE = 0.5  # a slide fails outright if it keeps less than this of its reference's MCC
+
+
+class _Measure(NamedTuple):
+    column: str  # of the summary
+    name: str
+    sign: int  # 1 if more is better
+    value: str  # the column of scores that is summed
+    among: str = ""  # the one whose sum it is divided by, if not the number of slides
+
+
+_MCC = _Measure("mcc_change", "MCC", 1, "mcc")
+_FOUND = _Measure("found_change", "objects found", 1, "found_nodes", "true_nodes")
+_FALSE = _Measure("false_change", "false objects", -1, "false_objects")
+_FALSE_AREA = _Measure("false_mm2_change", "false area", -1, "pred_mm2")
+
+
+@dataclass(frozen=True)
+class _Criterion:
+    measure: _Measure
+    margin: float
+    change: Change
+    patients: int
+    before: float
+    is_ever_worse: bool  # for any block; or on other slides, short of perfect
+
+    def ends(self) -> tuple[float, float, float]:
+        """The mean and its interval, turned so that a loss is negative."""
+        sign = self.measure.sign
+        low, high = sorted(sign * end for end in self.change.interval or (-math.inf, math.inf))
+        return sign * self.change.mean, low, high
+
+    def can_decide(self, rules: Rules) -> bool:
+        return self.patients >= rules.fewest_patients and self.change.interval is not None
+
+
+class _Doubt(NamedTuple):
+    reason: str
+    more_patients: float | None
+
+
+def judge(pair: Pair, rules: Rules) -> Row:
+    """The columns of the summary that compare a target with in-domain."""
+    if (comparison := pair.comparison) is None:
+        return {"note": f"no verdict: {pair.home} is not scored; add it to target="}
+    criteria = {one.measure: one for one in _criteria(comparison, rules)}
+    row: Row = {"comparison": comparison.kind, "margin": rules.margin}
+    for one in criteria.values():
+        row |= one.change.columns(one.measure.column)
+    if mcc := criteria.get(_MCC):
+        row |= {"mcc_reference": mcc.before, "mcc_compared": mcc.before + mcc.change.mean}
+    scored = _where(comparison, _has_mcc)
+    row["paired_slides"] = len(scored.compared) if comparison.is_paired else 0
+
+    ample = [one for one in criteria.values() if one.can_decide(rules)]
+    if worse := [one.measure.name for one in ample if one.ends()[2] < -one.margin]:
+        reason = f"worse by more than the margin in {' and '.join(worse)}"
+        return row | {"verdict": "degrades", "verdict_reason": reason}
+    if mcc is None or mcc not in ample:
+        which = "" if scored == comparison else " whose slides have an MCC"
+        return row | {"note": f"no verdict: fewer than {rules.fewest_patients} patients{which}"}
+
+    failed, patients = _failures(scored, rules)
+    row |= {"failed_patients": failed, "failure_rate_high": highest_rate(failed, patients)}
+    at_home = values_of(pair.at_home, "mcc") if comparison.kind == "own model" else []
+    if min(mcc.before, fmean(at_home or [1])) < rules.lowest_in_domain_mcc:
+        reason = f"in-domain MCC is under {rules.lowest_in_domain_mcc:g}, too weak to hold"
+        return row | {"verdict": "inconclusive", "verdict_reason": reason, "is_weak": True}
+
+    doubts = [doubt for one in criteria.values() if (doubt := _doubt(one))]
+    needed = _patients_needed(failed) - patients
+    if failed and needed > 0:
+        doubts.append(_Doubt(f"MCC fails outright for {failed} of {patients} patients", needed))
+    if doubts:
+        more = max(doubt.more_patients or 1 for doubt in doubts)
+        return row | {
+            "verdict": "inconclusive",
+            "verdict_reason": "; ".join(doubt.reason for doubt in doubts),
+            "more_patients": math.ceil(min(more, MOST_MORE_PATIENTS)),
+        }
+    reason = "MCC, objects found and false objects are within their margins"
+    if needed <= 0:
+        return row | {"verdict": "holds", "verdict_reason": reason}
+    reason += f", but {patients} patients cannot rule out failure on {row['failure_rate_high']:.0%}"
+    return row | {"verdict": "no loss seen", "verdict_reason": reason, "more_patients": needed}
+
+
+def _doubt(criterion: _Criterion) -> _Doubt | None:
+    """Counts are noisy, so only their mean must be within the margin, and their interval in two."""
+    (mean, low, high), margin = criterion.ends(), criterion.margin
+    is_mcc = criterion.measure == _MCC
+    limit = -margin if is_mcc or mean < -margin else -2 * margin
+    if low > limit or not (is_mcc or criterion.is_ever_worse):
+        return None
+    if criterion.change.interval is None and mean >= -margin:
+        return None
+    more = criterion.change.interval and more_patients(mean, (low, high), limit, criterion.patients)
+    return _Doubt(f"may be worse by more than the margin in {criterion.measure.name}", more)
+
+
+def _criteria(comparison: Comparison, rules: Rules) -> Iterator[_Criterion]:
+    with_objects = _where(comparison, lambda row: row["true_nodes"] > 0)
+    yield from _criterion(_MCC, rules.margin, _where(comparison, _has_mcc), rules)
+    yield from _criterion(_FOUND, rules.found_margin, with_objects, rules)
+    for false in _criterion(_FALSE, rules.false_margin, comparison, rules):
+        # A method that marks many at home varies by more than one that marks none.
+        yield replace(false, margin=false.margin + false.before / 2)
+    if annotated := values_of(with_objects.reference, "true_mm2"):
+        free = _where(comparison, lambda row: row["true_nodes"] == 0)
+        yield from _criterion(_FALSE_AREA, rules.found_margin * fmean(annotated), free, rules)
+
+
+def _criterion(
+    measure: _Measure, margin: float, part: Comparison, rules: Rules
+) -> Iterator[_Criterion]:
+    """None if a side has no slides."""
+    if not all(sides := (part.reference, part.compared)):
+        return
+    before, after = (
+        totals((row[rules.blocks], row[measure.value], row.get(measure.among, 1)) for row in rows)
+        for rows in sides
+    )
+    found = change(before, after, is_paired=part.is_paired, are_counts=measure in (_FOUND, _FALSE))
+    if part.is_paired:
+        moves = (_ratio([after[block]]) - _ratio([before[block]]) for block in after)
+        is_worse = any(measure.sign * move < 0 for move in moves)
+    else:
+        is_worse = _ratio(after.values()) != (measure.sign > 0)
+    patients = min(map(_patients, sides))
+    yield _Criterion(measure, margin, found, patients, _ratio(before.values()), is_worse)
+
+
+def _failures(scored: Comparison, rules: Rules) -> tuple[int, int]:
+    """The patients with a slide that fails outright on the target, and all who could have."""
+
+    def failing(rows: list[Row], references: list[float]) -> int:
+        return _patients(
+            row
+            for row, mcc in zip(rows, references, strict=True)
+            if mcc >= rules.lowest_in_domain_mcc and row["mcc"] < _FAILED_SHARE * mcc
+        )
+
+    sides = scored.reference, scored.compared
+    references = values_of(scored.reference, "mcc")
+    at_home, patients = map(_patients, sides)
+    if scored.is_paired:
+        return failing(scored.compared, references), patients
+    # Some slides are hard on any scanner, so only failures beyond the in-domain rate count.
+    usual, seen = (failing(rows, [fmean(references)] * len(rows)) for rows in sides)
+    return max(seen - round(usual * patients / at_home), 0), patients
+
+
+def _patients(rows: Iterable[Row]) -> int:
+    return len({row["patient"] for row in rows})
+
+
+def _patients_needed(failed: int) -> int:
+    """To put the rate of failure under its limit, if no further one fails."""
+    patients = PATIENTS_TO_HOLD
+    while highest_rate(failed, patients) > _HIGHEST_FAILURE_RATE:
+        patients += 1
+    return patients
+
+
+def _has_mcc(row: Row) -> bool:
+    return row["mcc"] is not None
+
+
+def _where(comparison: Comparison, test: Callable[[Row], bool]) -> Comparison:
+    """A paired slide stays only if it passes on both sides."""
+    sides = comparison.reference, comparison.compared
+    if comparison.is_paired:
+        kept = [pair for pair in zip(*sides, strict=True) if all(map(test, pair))]
+        return Comparison(comparison.kind, [a for a, _ in kept], [b for _, b in kept])
+    return Comparison(comparison.kind, *(list(filter(test, rows)) for rows in sides))
+
+
+def _ratio(blocks: Iterable[tuple[float, float]]) -> float:
+    value, size = map(sum, zip(*blocks, strict=True))
+    return value / size
