@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from scanvar_runner.cohort.slides.raster import Box, Level, Raster, is_opaque
-from scanvar_runner.errors import UserError
+from scanvar_runner.cohort.slides.white import white_of
 from scanvar_runner.jit import compiler
 
 BLACK = 16  # the brightest channel that still counts as black; JPEG leaves a little noise
@@ -126,32 +126,19 @@ def pieces(raster: Raster, level: Level, box: Box) -> Iterator[tuple[int, int, n
     white = None
     for block in level.blocks(box):
         if white is None:
-            is_plain = block.samples.dtype == np.uint8 or raster.palette is not None
-            white = 255.0 if is_plain else _white(level, box)
+            is_plain = block.samples.dtype == np.uint8 and not raster.bits
+            is_given = is_plain or raster.palette is not None
+            white = 255.0 if is_given else white_of(level, box, raster.bits)
         rows = max(1, _PIECE_PX // block.samples.shape[1])
         for y in range(0, len(block.samples), rows):
             yield block.x, block.y + y, _premultiplied(block.samples[y : y + rows], raster, white)
-
-
-def _white(level: Level, box: Box) -> float:
-    """The value that stands for white. Cameras put 10, 12 or 14 bits into 16 without saying so."""
-    brightest = 0.0
-    for block in level.blocks(box):
-        colours = block.samples[..., : 3 if block.samples.shape[2] > 2 else 1]
-        brightest = max(brightest, float(np.nan_to_num(colours).max()))
-    if block.samples.dtype.kind == "f" and brightest <= 1.5:
-        return 1.0
-    for bits in (8, 10, 12, 14, 16):
-        if brightest < 2**bits:
-            return 2.0**bits - 1
-    raise UserError(f"Its values reach {brightest:g}, beyond 16 bits. Export it as 8-bit RGB.")
 
 
 def _premultiplied(samples: np.ndarray, raster: Raster, white: float) -> np.ndarray:
     """uint8 RGBA, the colours multiplied by alpha so that hidden ones add nothing to a mean."""
     if raster.palette is not None:
         samples = raster.palette.take(samples[..., 0], axis=0, mode="clip")
-    elif samples.dtype != np.uint8:
+    elif samples.dtype != np.uint8 or white != 255:
         samples = (
             np.nan_to_num(samples).astype(np.float32).clip(0, white) * (255 / white) + 0.5
         ).astype(np.uint8)

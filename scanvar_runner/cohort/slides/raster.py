@@ -38,6 +38,7 @@ class Raster:
     palette: np.ndarray | None = None  # (entries, 4) uint8 RGBA
     orientation: int = 1  # as EXIF and TIFF number them
     is_lossy: bool = False
+    bits: int | None = None  # of a sample, if the file says that it uses fewer than its type has
     icc_profile: Callable[[], bytes | None] = lambda: None  # read on demand: some take 13 MB
 
     def level_for(self, downsample: tuple[float, float]) -> Level:

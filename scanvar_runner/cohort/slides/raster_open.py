@@ -17,7 +17,7 @@ from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
 from scanvar_runner.cohort.slides.raster import Block, Box, Raster
 from scanvar_runner.cohort.slides.raster_openslide import open_slide
 from scanvar_runner.cohort.slides.raster_pillow import open_picture
-from scanvar_runner.cohort.slides.raster_tiff import is_plain_rgb, open_tiff
+from scanvar_runner.cohort.slides.raster_tiff import open_tiff, suits_openslide
 from scanvar_runner.errors import UserError
 
 # It logs each oddity of a damaged file, which the error that follows already covers.
@@ -43,7 +43,7 @@ def _reader(path: Path, is_mask: bool) -> AbstractContextManager[Raster]:
         raise UserError("The file is empty. Copy it again.")
     is_tiff = head.startswith(TIFF_MAGIC)
     vendor = None if is_mask else openslide.OpenSlide.detect_format(path)
-    if vendor and (vendor != "generic-tiff" or is_plain_rgb(path)):
+    if vendor and suits_openslide(path, vendor):
         return open_slide(path)
     if head[128:] == b"DICM":
         raise UserError("It is DICOM, but not a whole-slide image. Export it as TIFF or PNG.")

@@ -1,5 +1,6 @@
 """Scanners' own formats, through OpenSlide. Label and macro images are never touched."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -15,10 +16,12 @@ import numpy as np
 from openslide import OpenSlideError, lowlevel
 from openslide_bin import libopenslide1
 
+from scanvar_runner.cohort.slides.pyramid import Stored, sound_levels
 from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box, Level, Raster, is_opaque
 from scanvar_runner.cohort.text import parse_number
 
 _Handle = Any
+_SCALED_BY_SIZE = ("generic-tiff", "aperio", "dicom")  # other vendors state their levels' scales
 _AHEAD = 2  # blocks that are decoded while one is used
 _LONGEST_SIDE_PX = 2 * BLOCK_SIDE_PX  # three such blocks and the largest overview stay under 300 MB
 _WHOLE_PX = 1 / 512  # a smaller shift is none to cairo, which OpenSlide draws with
@@ -32,9 +35,8 @@ _read_region = CFUNCTYPE(None, c_void_p, c_void_p, c_int64, c_int64, c_int32, c_
 def open_slide(path: Path) -> Iterator[Raster]:
     slide, pool = lowlevel.open(path), ThreadPoolExecutor(_AHEAD)
     try:
-        count = lowlevel.get_level_count(slide)
         yield Raster(
-            levels=tuple(_level(slide, index, pool) for index in range(count)),
+            levels=_levels(slide, pool),
             bounds_px=_bounds(slide),
             mpp=_pair(slide, "openslide.mpp-x", "openslide.mpp-y")
             or _pair(slide, "aperio.MPP", "aperio.MPP"),
@@ -46,6 +48,19 @@ def open_slide(path: Path) -> Iterator[Raster]:
     finally:
         pool.shutdown(cancel_futures=True)  # first: reading a closed slide would crash
         lowlevel.close(slide)
+
+
+def _levels(slide: _Handle, pool: Executor) -> tuple[Level, ...]:
+    levels = [_level(slide, index, pool) for index in range(lowlevel.get_level_count(slide))]
+    if lowlevel.get_property_value(slide, "openslide.vendor") not in _SCALED_BY_SIZE:
+        return tuple(levels)
+    stored = [Stored(level, _tile_px(slide, index)) for index, level in enumerate(levels)]
+    return tuple(sound_levels(sorted(stored, key=lambda one: -math.prod(one.level.size_px))))
+
+
+def _tile_px(slide: _Handle, index: int) -> tuple[int, int] | None:
+    sides = _pair(slide, *(f"openslide.level[{index}].tile-{side}" for side in ("width", "height")))
+    return (int(sides[0]), int(sides[1])) if sides else None
 
 
 def _level(slide: _Handle, index: int, pool: Executor) -> Level:

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, PngImagePlugin
 from PIL.JpegImagePlugin import JpegImageFile
 
 from scanvar_runner.cohort import limits
+from scanvar_runner.cohort.slides import lossy
 from scanvar_runner.cohort.slides.raster import Block, Box, Level, Raster, tile_boxes
 from scanvar_runner.cohort.slides.raster_png import png_blocks
 from scanvar_runner.errors import UserError
@@ -22,12 +23,17 @@ _DECODER_COPIES = {"WEBP": 4, "JPEG2000": 5}
 _PLAIN_MODES = ("L", "LA", "P", "RGB", "RGBA", "I", "I;16", "F")
 _JPEG_FACTORS = (1, 2, 4, 8)
 
+# Pillow refuses a PNG whose ICC profile is over 1 MB, and scanners' own take up to 13 MB.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+
 
 @contextmanager
 def open_picture(path: Path) -> Iterator[Raster]:
-    with _open(path) as image:
+    with _open(path) as image, path.open("rb") as file:
         width, height = image.size
         is_jpeg = isinstance(image, JpegImageFile)
+        if getattr(image, "is_animated", False) and not is_jpeg:  # a camera's has its preview too
+            raise UserError("It holds several images. Export each to its own file.")
         # A JPEG decoder can average 2, 4 or 8 pixels as it goes, which stands in for a pyramid.
         factors = [f for f in _JPEG_FACTORS if f <= min(image.size)] if is_jpeg else [1]
         dpi = image.info.get("dpi", (0, 0))
@@ -46,7 +52,7 @@ def open_picture(path: Path) -> Iterator[Raster]:
             mpp=(25400 / float(dpi[0]), 25400 / float(dpi[1])) if min(dpi) > 0 else None,
             palette=_palette(image) if image.mode == "P" else None,
             orientation=orientation if orientation in range(1, 9) else 1,
-            is_lossy=is_jpeg,
+            is_lossy=is_jpeg or lossy.is_lossy(file.read(lossy.HEAD_BYTES)),
             icc_profile=lambda: profile,
         )
     yield raster

@@ -1,18 +1,21 @@
 """TIFF files that OpenSlide cannot read, or would misread: strips, OME, 16 bits, masks."""
 
-import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
-from scanvar_runner.cohort import limits
-from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box, Level, Raster, tile_boxes
+from scanvar_runner.cohort.slides import lossy
+from scanvar_runner.cohort.slides.pyramid import Stored, sound_levels
+from scanvar_runner.cohort.slides.raster import Level, Raster
+from scanvar_runner.cohort.slides.tiff_blocks import is_untagged_ycbcr, tiff_blocks
 from scanvar_runner.cohort.text import parse_number
 from scanvar_runner.cohort.xml_tree import parse_xml
 from scanvar_runner.errors import UserError
@@ -21,56 +24,113 @@ _UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "inch": 25400.0} | d
     ("µm", "μm", "um", "micron", "microns", "\\u00B5m"), 1.0
 )
 _TIFF_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
-_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_OPENSLIDE_CODECS = {
+    COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.JPEG, COMPRESSION.ADOBE_DEFLATE,
+    COMPRESSION.DEFLATE, COMPRESSION.PACKBITS, COMPRESSION.ZSTD,
+}  # fmt: skip
+_APERIO_CODECS = {COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB}
 _AS_RGB = "Export it as one 8-bit RGB picture."
 
 
-def is_plain_rgb(path: Path) -> bool:
-    """Whether OpenSlide's reader of generic TIFF gets this file's pixels and size right."""
+def suits_openslide(path: Path, vendor: str) -> bool:
+    """Whether OpenSlide, which takes the file for this vendor's, gets its pixels right."""
+    if vendor not in ("aperio", "generic-tiff"):
+        return True
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
+        if vendor == "aperio":
+            return page.compression in _OPENSLIDE_CODECS | _APERIO_CODECS
         is_special = tiff.is_ome or tiff.is_imagej or page.subifds or _orientation(page) != 1
-        return not is_special and page.dtype == np.uint8 and page.shape[2:] == (3,)
+        is_rgb = page.dtype == np.uint8 and page.shape[2:] == (3,)
+        codecs = {one.compression for one in tiff.pages}
+        return not is_special and is_rgb and codecs <= _OPENSLIDE_CODECS
 
 
 @contextmanager
 def open_tiff(path: Path) -> Iterator[Raster]:
     with tifffile.TiffFile(path) as tiff:
-        # Other series are thumbnails, labels and macro images, unless they are as large.
-        ranked = sorted(enumerate(tiff.series), key=lambda entry: -_area_px(entry[1]))
-        index, series = ranked[0]
-        if len(ranked) > 1 and not _is_accessory(ranked[1][1], series):
-            raise UserError("It holds several images. Export each to its own file.")
-        page = series.keyframe
-        _check_layout(series)
+        index, series = max(enumerate(tiff.series), key=lambda entry: _area_px(entry[1]))
+        page, ome = series.keyframe, _ome_pixels(tiff, index)
+        _check_layout(series, ome)
         for frame in (frame for level in series.levels for frame in level):
             _check_complete(frame)
         yield Raster(
-            levels=tuple(_level(level, page) for level in series.levels),
-            mpp=_ome_mpp(tiff, index) or _tag_mpp(tiff, page),
+            levels=_levels(tiff, series),
+            mpp=_ome_mpp(ome) or _aperio_mpp(page) or _tag_mpp(tiff, page),
             palette=_palette(page) if page.photometric == PHOTOMETRIC.PALETTE else None,
             orientation=_orientation(page),
-            is_lossy=page.compression in _JPEG,
+            is_lossy=_is_lossy(page),
+            bits=_bits(page, ome),
             icc_profile=lambda: page.iccprofile,
         )
+
+
+def _levels(tiff: tifffile.TiffFile, main: Any) -> tuple[Level, ...]:
+    """tifffile lists a padded level as an image of its own, so all images are looked through."""
+    others = [series for series in tiff.series if series is not main]
+    alike = [level for other in others for level in other.levels if _may_be_level(level, main)]
+    fitting = [level.size_px for level in _pyramid(main, alike)[1:]]
+    for other in others:
+        size_px = other.keyframe.imagewidth, other.keyframe.imagelength
+        if not _is_accessory(other, main) and size_px not in fitting:
+            raise UserError("It holds several images. Export each to its own file.")
+    levels = _pyramid(main, [level for level in alike if _is_reduced(level)])
+    # libvips 8.14 converts each further level to YCbCr once more, which spoils its colours.
+    return levels[:1] if is_untagged_ycbcr(main.keyframe) else levels
+
+
+def _pyramid(main: Any, loose: list[Any]) -> tuple[Level, ...]:
+    members = [main, *sorted([*main.levels[1:], *loose], key=_area_px, reverse=True)]
+    return tuple(sound_levels([_stored(member, main.keyframe) for member in members]))
+
+
+def _may_be_level(other: Any, main: Any) -> bool:
+    page, full = other.keyframe, main.keyframe
+    forms = {(one.dtype, one.samplesperpixel, one.photometric) for one in (page, full)}
+    is_alike = len(forms) == 1 and len(other) == len(main) and page.is_tiled
+    is_label = _is_named(other) and other.kind != "svs"  # there, a name goes by position alone
+    is_own_image = is_label or (other.kind == "ome" and not _is_reduced(other))
+    return is_alike and _area_px(other) < _area_px(main) and not is_own_image
+
+
+def _stored(series: Any, full: Any) -> Stored:
+    page = series.keyframe
+    factors = (full.imagewidth / page.imagewidth, full.imagelength / page.imagelength)
+    level = Level(factors, (page.imagewidth, page.imagelength), partial(tiff_blocks, series))
+    return Stored(level, (page.tilewidth, page.tilelength) if page.is_tiled else None)
 
 
 def _area_px(series: Any) -> int:
     return series.keyframe.imagewidth * series.keyframe.imagelength
 
 
+def _is_named(series: Any) -> bool:
+    name = f"{series.name} {series.keyframe.description[:40]}".lower()
+    return any(word in name for word in ("label", "macro", "thumb", "overview"))
+
+
+def _is_reduced(series: Any) -> bool:
+    return series.keyframe.is_reduced or series.keyframe.is_subifd
+
+
 def _is_accessory(other: Any, main: Any) -> bool:
-    is_named = any(word in other.name.lower() for word in ("label", "macro", "thumb", "overview"))
-    return is_named or other.keyframe.is_reduced or _area_px(other) <= _area_px(main) / 3.9
+    return _is_named(other) or _is_reduced(other) or _area_px(other) <= _area_px(main) / 3.9
 
 
-def _check_layout(series: Any) -> None:
+def _check_layout(series: Any, ome: Element) -> None:
     page = series.keyframe
-    is_three_planes = len(series) == 3 and page.samplesperpixel == 1 and "C" in series.axes
-    if (len(series) > 1 and not is_three_planes) or page.samplesperpixel > 4 or page.imagedepth > 1:
+    # libvips writes a page for each band, alpha included, and only a count of them into the XML.
+    are_bands = series.kind == "generic" and ome.get("sizec") == str(len(series)) in ("3", "4")
+    are_colours = are_bands or (len(series) == 3 and "C" in series.axes)
+    is_one_picture = len(series) == 1 or (are_colours and page.samplesperpixel == 1)
+    if not is_one_picture or page.samplesperpixel > 4 or page.imagedepth > 1:
         raise UserError(
             f"It is a stack of channels or planes ({series.axes} {series.shape}). {_AS_RGB}"
         )
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise UserError(f"Its compression ({name}) cannot be decoded. Save it with LZW or JPEG.")
     is_decoded_to_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG
     if page.photometric > PHOTOMETRIC.PALETTE and not is_decoded_to_rgb:
         name = getattr(page.photometric, "name", page.photometric)
@@ -81,6 +141,19 @@ def _check_complete(frame: Any) -> None:
     ends = map(sum, zip(frame.dataoffsets, frame.databytecounts, strict=True))
     if max(ends) > frame.parent.filehandle.size:
         raise EOFError("the file ends too early")
+
+
+def _is_lossy(page: Any) -> bool:
+    segments = zip(page.dataoffsets, page.databytecounts, strict=True)
+    offset, length = next((segment for segment in segments if segment[1]), (0, 0))
+    page.parent.filehandle.seek(offset)
+    head = page.parent.filehandle.read(min(length, lossy.HEAD_BYTES))
+    return page.compression in _JPEG or is_untagged_ycbcr(page) or lossy.is_lossy(head)
+
+
+def _bits(page: Any, ome: Element) -> int | None:
+    bits = parse_number(ome.get("significantbits", "")) or page.bitspersample
+    return int(bits) if 1 < bits < 8 * page.dtype.itemsize else None
 
 
 def _orientation(page: Any) -> int:
@@ -94,16 +167,24 @@ def _palette(page: Any) -> np.ndarray:
     return np.column_stack([colours, np.full(len(colours), 255)]).astype(np.uint8)
 
 
-def _ome_mpp(tiff: tifffile.TiffFile, index: int) -> tuple[float, float] | None:
+def _ome_pixels(tiff: tifffile.TiffFile, index: int) -> Element:
     images = parse_xml(tiff.ome_metadata).findall("image/pixels") if tiff.ome_metadata else []
-    if index >= len(images):
-        return None
+    return images[index] if index < len(images) else Element("pixels")
+
+
+def _ome_mpp(pixels: Element) -> tuple[float, float] | None:
     x, y = (
-        (parse_number(images[index].get(f"physicalsize{axis}", "")) or 0)
-        * _UM_PER_UNIT.get(images[index].get(f"physicalsize{axis}unit", "µm"), 0)
+        (parse_number(pixels.get(f"physicalsize{axis}", "")) or 0)
+        * _UM_PER_UNIT.get(pixels.get(f"physicalsize{axis}unit", "µm"), 0)
         for axis in "xy"
     )
     return (x, y) if x and y else None
+
+
+def _aperio_mpp(page: Any) -> tuple[float, float] | None:
+    stated = re.match(r"(?s)Aperio .*\|\s*MPP = ([^|]*)", page.description)
+    mpp = parse_number(stated[1]) if stated else None
+    return (mpp, mpp) if mpp else None
 
 
 def _tag_mpp(tiff: tifffile.TiffFile, page: Any) -> tuple[float, float] | None:
@@ -111,89 +192,3 @@ def _tag_mpp(tiff: tifffile.TiffFile, page: Any) -> tuple[float, float] | None:
     if "XResolution" not in page.tags or unit not in _UM_PER_UNIT or min(page.resolution) <= 0:
         return None
     return _UM_PER_UNIT[unit] / page.resolution[0], _UM_PER_UNIT[unit] / page.resolution[1]
-
-
-def _level(series: Any, full: Any) -> Level:
-    page = series.keyframe
-    factors = (full.imagewidth / page.imagewidth, full.imagelength / page.imagelength)
-    return Level(factors, (page.imagewidth, page.imagelength), partial(_blocks, series))
-
-
-def _is_raw(page: Any) -> bool:
-    """Whether any rows can be read straight from the file, however tall its strips."""
-    return page.is_final and not page.is_tiled
-
-
-def _segment_px(page: Any) -> tuple[int, int]:
-    if page.is_tiled:
-        return page.tilewidth, page.tilelength
-    return page.imagewidth, 1 if _is_raw(page) else min(page.rowsperstrip, page.imagelength)
-
-
-def _blocks(series: Any, _box: Box) -> Iterator[Block]:
-    page = series.keyframe
-    width, height = _segment_px(page)
-    segment_bytes = width * height * len(series) * page.samplesperpixel * page.dtype.itemsize
-    if 2 * segment_bytes > limits.DECODED_BYTES:  # once as decoded, once as handed over
-        raise UserError(
-            f"It is stored in pieces of {width} × {height} px, too large to decode. "
-            "Convert it to a tiled TIFF: vips tiffsave IN OUT.tif --tile --pyramid"
-        )
-    has_gaps = 0 in series[0].databytecounts
-    step_x = width * max(1, BLOCK_SIDE_PX // width)
-    step_y = height * max(1, BLOCK_SIDE_PX**2 // (min(step_x, page.imagewidth) * height))
-    for box in tile_boxes((0, 0, page.imagewidth, page.imagelength), (step_x, step_y)):
-        planes = [
-            _read_rows(frame, plane, box) if _is_raw(page) else _read_segments(frame, plane, box)
-            for frame in series
-            for plane in range(page.shaped[0])
-        ]
-        samples = np.dstack([part for part, _ in planes]) if len(planes) > 1 else planes[0][0]
-        samples = _as_displayed(page, samples, planes[0][1] if has_gaps else None)
-        band = max(1, BLOCK_SIDE_PX**2 // box[2])
-        for y in range(0, box[3], band):
-            yield Block(box[0], box[1] + y, samples[y : y + band])
-
-
-def _read_rows(frame: Any, plane: int, box: Box) -> tuple[np.ndarray, None]:
-    page, file = frame.keyframe, frame.parent.filehandle
-    shape = (box[3], page.imagewidth, page.shaped[-1])
-    row_bytes = math.prod(shape[1:]) * page.dtype.itemsize
-    file.seek(frame.dataoffsets[0] + (plane * page.imagelength + box[1]) * row_bytes)
-    stored = np.frombuffer(file.read(box[3] * row_bytes), frame.parent.byteorder + page.dtype.char)
-    return stored.reshape(shape).astype(page.dtype, copy=False), None
-
-
-def _read_segments(frame: Any, plane: int, box: Box) -> tuple[np.ndarray, np.ndarray]:
-    """The samples in a box, and where the file has any."""
-    page, file = frame.keyframe, frame.parent.filehandle
-    width, height = _segment_px(page)
-    across, down = -(-page.imagewidth // width), -(-page.imagelength // height)
-    samples = np.zeros((box[3], box[2], page.shaped[-1]), page.dtype)
-    stored = np.ones(samples.shape[:2], bool)
-    for x, y, w, h in tile_boxes(box, (width, height)):
-        index = (plane * down + y // height) * across + x // width
-        where = np.s_[y - box[1] : y - box[1] + h, x - box[0] : x - box[0] + w]
-        if frame.databytecounts[index] == 0:
-            stored[where] = False
-            continue
-        file.seek(frame.dataoffsets[index])
-        data = file.read(frame.databytecounts[index])
-        samples[where] = page.decode(data, index, jpegtables=frame.jpegtables)[0][0, :h, :w]
-    return samples, stored
-
-
-def _as_displayed(page: Any, samples: np.ndarray, stored: np.ndarray | None) -> np.ndarray:
-    """Samples with black at zero, and with missing tiles transparent."""
-    if samples.dtype == bool:
-        # One-bit masks hold True for foreground, whichever way their writer tagged them.
-        samples = samples.astype(np.uint8) * 255
-    elif page.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u":
-        samples = (2**page.bitspersample - 1) - samples
-    has_alpha = samples.shape[2] in (2, 4)
-    if has_alpha and page.extrasamples == (tifffile.EXTRASAMPLE.UNSPECIFIED,):
-        samples, has_alpha = samples[..., :-1], False
-    if stored is not None and not has_alpha:
-        opaque = np.iinfo(samples.dtype).max if samples.dtype.kind in "iu" else 1
-        samples = np.dstack([samples, stored.astype(samples.dtype) * opaque])
-    return samples

@@ -12,13 +12,14 @@ from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.resolution import WrongResolution
 from scanvar_runner.cohort.scan import ScannerSettings
 from scanvar_runner.cohort.slides.averaging import average
+from scanvar_runner.cohort.slides.pixel_size import LARGEST_GLASS_MM, pixel_size
 from scanvar_runner.cohort.slides.raster import LEVEL_TOLERANCE, Raster
 from scanvar_runner.cohort.slides.raster_open import open_raster
 from scanvar_runner.cohort.slides.unscanned import split_scanned
 from scanvar_runner.colour.tissue import glass_colour
 from scanvar_runner.errors import UserError
 
-PLAUSIBLE_MPP = (0.05, 25.0)
+MOST_ENLARGEMENT = 5  # a slipped decimal point enlarges tenfold
 DARK_GREY = 50
 
 
@@ -58,7 +59,7 @@ def _paint_glass(rgb: np.ndarray, scanned: np.ndarray) -> None:
 def _geometry(
     raster: Raster, overview_mpp: float, manifest_mpp: float | None, scanner: ScannerSettings
 ) -> Geometry:
-    mpp, mpp_from = _pixel_size(raster, manifest_mpp, scanner)
+    mpp, mpp_from = pixel_size(raster, manifest_mpp, scanner)
     level0_px = raster.turned(raster.levels[0].size_px)
     bounds_px = raster.bounds_px or (0, 0, level0_px[0], level0_px[1])
     if not overview_mpp > 0:
@@ -84,30 +85,19 @@ def _geometry(
             size_um,
             max(mpp),
         )
+    if max(size_um) > 1000 * LARGEST_GLASS_MM:
+        raise UserError(f"{found}: larger than any glass slide. Correct `mpp`, which is in µm.")
+    if min(mpp) > MOST_ENLARGEMENT * overview_mpp:
+        raise WrongResolution(
+            f"{found}: over {MOST_ENLARGEMENT} times its own size. "
+            "Raise overview_mpp, or correct `mpp`.",
+            size_um,
+            max(mpp),
+        )
     overview_px = (int(width), int(height))
     offset_nm = raster.centre_offset_nm
     file_mpp = raster.mpp if offset_nm else None
     return Geometry(level0_px, bounds_px, mpp, mpp_from, overview_px, offset_nm, file_mpp)
-
-
-def _pixel_size(
-    raster: Raster, manifest_mpp: float | None, scanner: ScannerSettings
-) -> tuple[tuple[float, float], str]:
-    if manifest_mpp is not None:
-        return (manifest_mpp, manifest_mpp), "manifest"
-    low, high = PLAUSIBLE_MPP
-    if raster.mpp and all(low <= value <= high for value in raster.mpp):
-        return raster.turned(raster.mpp), "file"
-    if scanner.mpp is not None:
-        return (scanner.mpp, scanner.mpp), "scanner"
-    cause = "It does not state its pixel size"
-    if raster.mpp:
-        claim = " × ".join(dict.fromkeys(f"{value:.5g}" for value in raster.mpp))
-        cause = f"It claims {claim} µm/px, outside the plausible {low:g}–{high:g}"
-    raise UserError(
-        f"{cause}. Give the µm per pixel in the manifest's `mpp` column, "
-        "or as `mpp` in the scanner's settings."
-    )
 
 
 def _pixels(raster: Raster, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
