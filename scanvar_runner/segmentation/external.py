@@ -1,22 +1,17 @@
 """Running a model that was made elsewhere, exactly as its user declares it."""
 
-import logging
 import threading
-import warnings
-from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 
-import cv2
 import numpy as np
-from scipy.special import expit, softmax
 
 from scanvar_runner.cohort.frame import Frame
 from scanvar_runner.errors import UserError
+from scanvar_runner.segmentation.external_field import covered_px, disc_on_glass
+from scanvar_runner.segmentation.external_files import brief, load
+from scanvar_runner.segmentation.external_outputs import check_range, foreground, planes_of
 from scanvar_runner.segmentation.letterbox import resized, square_image, unboxed
 from scanvar_runner.segmentation.methods import IMAGENET, ExternalModel
-
-Run = Callable[[np.ndarray], np.ndarray]
 
 _SCALINGS = {
     "unit": ((0, 0, 0), (1, 1, 1)),
@@ -24,137 +19,85 @@ _SCALINGS = {
     "signed": ((0.5,) * 3, (0.5,) * 3),
     "imagenet": (IMAGENET["mean"], IMAGENET["std"]),
 }
-_loading = threading.Lock()
+_probing = threading.Lock()
 
 
 def probabilities(model: ExternalModel, frame: Frame) -> np.ndarray:
     """The chance of foreground at each pixel of the frame."""
     side, shape = model.input_px, frame.scanned.shape
     if model.fit == "pad":
-        return unboxed(_chances(model, square_image(frame, side)), shape)
+        return unboxed(_tiled(model, square_image(frame, side), frame.glass), shape)
     if model.fit == "stretch":
-        return resized(_chances(model, resized(frame.rgb, (side, side))), shape)
-    return _tiled(model, frame)
+        return resized(_tiled(model, resized(frame.rgb, (side, side)), frame.glass), shape)
+    return _tiled(model, frame.rgb, frame.glass)
 
 
 def try_out(model: ExternalModel) -> None:
-    """Load it and run it once, so that a wrong declaration stops a sweep before it starts."""
-    sample = np.full((model.input_px, model.input_px, 3), 240, np.uint8)
-    cv2.circle(sample, (model.input_px // 2,) * 2, model.input_px // 4, (110, 60, 150), cv2.FILLED)
-    _chances(model, sample)
+    """Load it and run it, so that a wrong declaration stops a sweep before it starts."""
+    sample = disc_on_glass(model.input_px, model.input_px // 4)
+    planes = _planes(model, sample)
+    if not np.allclose(planes, _planes(model, sample), atol=1e-4):
+        raise UserError(
+            f"{model.path.name} gives another output each time, as dropout does. Export it in "
+            "evaluation mode."
+        )
+    foreground(model, planes)
+    check_range(model, planes)
+    _field_px(model)
 
 
-def _tiled(model: ExternalModel, frame: Frame) -> np.ndarray:
-    """At the overview's own resolution. Tiles overlap by half, and fade towards their edges."""
-    side, (height, width) = model.input_px, frame.scanned.shape
-    padded = np.full((max(height, side), max(width, side), 3), frame.glass, np.uint8)
-    padded[:height, :width] = frame.rgb
-    ramp = np.minimum(np.arange(side), np.arange(side)[::-1]) + 1.0
+def _tiled(model: ExternalModel, rgb: np.ndarray, glass: np.ndarray) -> np.ndarray:
+    """Maps overlap by half, and fade towards their edges. One that covers the picture is alone."""
+    with _probing:
+        side, field = model.input_px, _field_px(model)
+    (height, width), margin = rgb.shape[:2], (side - field) // 2
+    total, weights = np.zeros((2, max(height, field), max(width, field)))
+    padded = np.full((*(n + side - field for n in total.shape), 3), glass, np.uint8)
+    padded[margin : margin + height, margin : margin + width] = rgb
+    ramp = np.minimum(np.arange(field), np.arange(field)[::-1]) + 1.0
     weight = np.outer(ramp, ramp)
-    total, weights = np.zeros(padded.shape[:2]), np.zeros(padded.shape[:2])
-    tops, lefts = ([*range(0, n - side, side // 2), n - side] for n in padded.shape[:2])
-    for tile in (np.s_[y : y + side, x : x + side] for y in tops for x in lefts):
-        total[tile] += weight * _chances(model, padded[tile])
-        weights[tile] += weight
-    return (total / weights)[:height, :width]
+    tops, lefts = ([*range(0, n - field, field // 2), n - field] for n in total.shape)
+    for y, x in ((y, x) for y in tops for x in lefts):
+        chances = foreground(model, _planes(model, padded[y : y + side, x : x + side]))
+        total[y : y + field, x : x + field] += weight * resized(chances, weight.shape)
+        weights[y : y + field, x : x + field] += weight
+    return (total / weights)[:height, :width].astype(np.float32)
 
 
-def _chances(model: ExternalModel, square: np.ndarray) -> np.ndarray:
+@lru_cache(maxsize=8)
+def _field_px(model: ExternalModel) -> int:
+    """The side of the central square of its input that the model's map covers."""
+    side = model.input_px
+    if model.margin_px is not None:
+        return side - 2 * model.margin_px
+    map_px = _planes(model, disc_on_glass(side, 0)).shape[1]
+    if map_px == side:
+        return side
+    field = covered_px(lambda square: _planes(model, square).astype(np.float64), side, map_px)
+    if field is None:
+        example = f", such as {(side - map_px) // 2}" if 2 <= map_px < side - 1 else ""
+        raise UserError(
+            f"{model.path.name} takes {side} px and gives {map_px}, and trying it did not show "
+            "which part of its input that covers. Set method.margin_px=0 if it is all of it, or "
+            f"to the input pixels that it leaves out on each side{example}."
+        )
+    return field
+
+
+def _planes(model: ExternalModel, square: np.ndarray) -> np.ndarray:
     mean, std = _SCALINGS.get(model.scaling) or (model.mean, model.std)
     batch = (square[None] / np.float32(255) - np.array(mean, "f4")) / np.array(std, "f4")
-    channels_first = model.layout == "nchw"
-    batch = np.ascontiguousarray(batch.transpose(0, 3, 1, 2) if channels_first else batch)
-    with _loading:
-        run = _loaded(model.path, model.content)
+    loaded = load(model.path, model.content)
+    if loaded.takes_integers:
+        if model.scaling != "byte":
+            raise UserError(f"{model.path.name} takes whole numbers. Set method.scaling=byte.")
+        batch = square[None]
+    batch = np.ascontiguousarray(batch.transpose(0, 3, 1, 2) if model.layout == "nchw" else batch)
     try:
-        output = np.asarray(run(batch), np.float32)
+        outputs = loaded.run(batch)
     except Exception as error:  # each runtime has its own
         raise UserError(
-            f"{model.path.name} does not take float32 of shape {batch.shape}: {_brief(error)}. "
+            f"{model.path.name} does not take an image of shape {batch.shape}: {brief(error)}. "
             "Check method.input_px and method.layout."
         ) from error
-    if output.ndim not in (3, 4) or len(output) != 1:
-        raise UserError(f"{model.path.name} gives shape {output.shape}, which is no map of pixels.")
-    planes = (
-        output
-        if output.ndim == 3
-        else output[0]
-        if channels_first
-        else output[0].transpose(2, 0, 1)
-    )
-    return resized(_foreground(model, planes), square.shape)
-
-
-def _foreground(model: ExternalModel, planes: np.ndarray) -> np.ndarray:
-    name, classes = model.path.name, len(planes)
-    if classes > 1 and model.foreground not in range(classes):
-        raise UserError(
-            f"{name} gives {classes} channels. Set method.foreground to the one for the object, "
-            f"from 0 to {classes - 1}, or correct method.layout."
-        )
-    if not np.isfinite(planes).all():
-        raise UserError(f"{name} gives values that are not numbers. Check method.scaling.")
-    low, high = planes.min(), planes.max()
-    within_unit = low >= -1e-4 and high <= 1 + 1e-4
-    if model.output == "probabilities" and not within_unit:
-        raise UserError(
-            f"{name} gives values from {low:.3g} to {high:.3g}, which are no probabilities. "
-            "Set method.output=logits."
-        )
-    if model.output == "logits":
-        if within_unit and (classes == 1 or np.allclose(planes.sum(axis=0), 1, atol=1e-3)):
-            raise UserError(
-                f"{name} gives only values from 0 to 1. Set method.output=probabilities."
-            )
-        planes = expit(planes) if classes == 1 else softmax(planes, axis=0)
-    return np.ascontiguousarray(planes[model.foreground if classes > 1 else 0])
-
-
-@lru_cache(maxsize=2)
-def _loaded(path: Path, content: str) -> Run:
-    try:
-        return _onnx(path) if path.suffix.lower() == ".onnx" else _exported_program(path)
-    except Exception as error:
-        raise UserError(
-            f"{path.name} cannot be loaded: {_brief(error)}. Give an ONNX file, or one from "
-            "torch.export.save."
-        ) from error
-
-
-def _onnx(path: Path) -> Run:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1  # scans already run side by side
-    settings.log_severity_level = 4
-    session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
-    (only_input,) = session.get_inputs()
-    return lambda batch: session.run(None, {only_input.name: batch})[0]
-
-
-def _exported_program(path: Path) -> Run:
-    import torch
-    from torch.export.passes import move_to_device_pass
-    from torch.utils._pytree import tree_leaves
-
-    logging.getLogger("torch.export").setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", module="torch.export")
-    program = move_to_device_pass(torch.export.load(path), "cpu")
-    for node in program.graph.nodes:
-        # In training mode, batch norm would adapt to every image and dropout be random.
-        schema = getattr(node.target, "_schema", None)
-        given = zip((a.name for a in schema.arguments), node.args, strict=False) if schema else ()
-        if any(name in ("training", "train") and value is True for name, value in given):
-            raise ValueError("it was exported in training mode; call .eval() first")
-    module = program.module()
-
-    def run(batch: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            return tree_leaves(module(torch.from_numpy(batch)))[0].float().numpy()
-
-    return run
-
-
-def _brief(error: Exception) -> str:
-    return " ".join(str(error).split())[:200].rstrip(".")
+    return planes_of(model, outputs)

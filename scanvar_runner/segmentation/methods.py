@@ -10,7 +10,7 @@ from pydantic import Field
 
 from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import UNKEYED, Choice, Count, Positive, Share, Whole, options
+from scanvar_runner.options import ADDED, UNKEYED, Choice, Count, Positive, Share, Whole, options
 
 if TYPE_CHECKING:
     import numpy as np
@@ -111,13 +111,15 @@ class ExternalModel(Untrained):
     path: Path = field(metadata=UNKEYED)
     input_px: Annotated[Count, Field(ge=8, le=8192)]
     scaling: Literal["unit", "byte", "signed", "imagenet", "custom"]
-    output: Literal["logits", "probabilities"]
+    output: Literal["logits", "probabilities", "multilabel", "classes"]
     mean: tuple[float, float, float] | None
     std: tuple[Positive, Positive, Positive] | None
     foreground: Whole | None
     layout: Literal["nchw", "nhwc"]
     fit: Literal["pad", "stretch", "tiles"]
     threshold: Share
+    output_name: str | None = field(default=None, metadata=ADDED)
+    margin_px: Whole | None = field(default=None, metadata=ADDED)
     content: str = field(init=False, default="")  # the fingerprint of its files
 
     def __post_init__(self) -> None:
@@ -125,6 +127,10 @@ class ExternalModel(Untrained):
             raise UserError(
                 "Give method.mean and method.std with method.scaling=custom, and only then."
             )
+        if self.output == "classes" and self.foreground is None:
+            raise UserError("With method.output=classes, set method.foreground to the object's.")
+        if self.input_px - 2 * (self.margin_px or 0) < 2:
+            raise UserError("method.margin_px leaves nothing of method.input_px. Lower it.")
         path = self.path.expanduser()
         if path.suffix.lower() not in (".onnx", ".pt2") or not path.is_file():
             raise UserError(
