@@ -7,6 +7,9 @@ from charset_normalizer import from_bytes
 
 from scanvar_runner.errors import UserError
 
+# How R, pandas and people write "nothing here". In an id these are text like any other.
+NOTHING = {"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"}
+_MICRONS = re.compile(r"\s*([µμu]m|microns?)(\s*/\s*(px|pixel))?$", re.I)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,2})?")
 
@@ -25,6 +28,11 @@ def parse_number(text: str) -> float | None:
     """A finite number with a decimal point or comma, or None."""
     text = text.strip().replace("\N{MINUS SIGN}", "-")
     return float(text.replace(",", ".")) if len(text) < 100 and _NUMBER.fullmatch(text) else None
+
+
+def parse_microns(text: str) -> float | None:
+    """A number that may be followed by µm or µm/px."""
+    return parse_number(_MICRONS.sub("", text[:200]))
 
 
 def tidy(name: str) -> str:

@@ -5,21 +5,27 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scanvar_runner.cohort.listing.cells import (
-    NOTHING,
     Spellings,
     absolute,
     is_synthetic,
     named_path,
     no_such_file,
 )
-from scanvar_runner.cohort.listing.table import Layout, read_table
+from scanvar_runner.cohort.listing.columns import Layout
+from scanvar_runner.cohort.listing.headings import PATIENT
+from scanvar_runner.cohort.listing.table import Row, read_table
 from scanvar_runner.cohort.problems import Problem, listing
-from scanvar_runner.cohort.text import folded
+from scanvar_runner.cohort.text import NOTHING, folded
 from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis.cohort import CropCohort, CropInputs, Mark, Part, Source
 from scanvar_runner.mitosis.midog import read_midog
 
-_CROPS = Layout("table of crops", ("image", "label", "case", "domain"), ("synthetic",))
+_CROPS = Layout(
+    "table of crops",
+    ("image", "label", "case", "domain"),
+    ("synthetic", "patient"),
+    {"patient": PATIENT},
+)
 
 
 def inspect_crops(
@@ -88,4 +94,18 @@ def _table(path: Path) -> tuple[list[Part], bool, list[Problem]]:
         Part(case, domain, tuple(sorted(own, key=lambda source: source.name)))
         for (case, domain), own in sources.items()
     ]
-    return parts, any(map(is_synthetic, rows)), problems
+    return parts, any(map(is_synthetic, rows)), [*problems, *_split_patients(rows)]
+
+
+def _split_patients(rows: list[Row]) -> Iterator[Problem]:
+    cases: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in rows:
+        if folded(row.cells["patient"]) not in NOTHING:
+            cases[row.cells["patient"]].setdefault(row.cells["case"], row)
+    for patient, own in cases.items():
+        if len(own) > 1:
+            yield Problem(
+                list(own.values())[1].place,
+                f"The patient '{patient}' has the cases {listing(list(own))}, and only a case is "
+                "kept within one split. Put the patient's id in `case`.",
+            )

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from scanvar_runner.cohort import limits
 from scanvar_runner.cohort.companions import is_litter
 from scanvar_runner.cohort.listing.cells import named_path
-from scanvar_runner.cohort.listing.table import Layout, Row, read_table
+from scanvar_runner.cohort.listing.columns import Layout
+from scanvar_runner.cohort.listing.table import Row, read_table
 from scanvar_runner.cohort.problems import Problem, listing
 from scanvar_runner.cohort.text import decode, folded, tidy
 from scanvar_runner.errors import UserError

@@ -181,11 +181,6 @@ def test_a_patient_named_once_holds_for_the_slide(folder):
     assert [scan.patient for scan in cohort.scans] == ["p", "p"]
 
 
-def test_a_misspelt_column_is_flagged(folder):
-    _, (problem,) = inspect_cohort(save(folder, "slide,scanner,image,patiente\n1,A,a.svs,p\n"))
-    assert ("`patient`" in problem.message, problem.is_error) == (True, False)
-
-
 def test_errors_are_listed_together_up_to_a_point(folder):
     rows = "".join(f"{n},A,gone{n}.svs\n" for n in range(40))
     with pytest.raises(UserError, match=r"(?s)40 errors.*row 2: .*row 26: .*and 15 more"):

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scanvar_runner.cohort.listing.table import UNCALCULATED, Row
-from scanvar_runner.cohort.text import folded
+from scanvar_runner.cohort.text import NOTHING, folded
 
-# How R, pandas and people write "nothing here". In an id these are text like any other.
-NOTHING = {"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"}
 _YES = {"yes", "y", "true", "1"}
 _NO = {"no", "n", "false", "0"} | NOTHING
 _SHEET_ERROR = re.compile(r"#(REF!|VALUE!|NAME\?|DIV/0!|N/A)|" + UNCALCULATED)

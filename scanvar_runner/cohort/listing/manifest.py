@@ -1,11 +1,12 @@
 """A cohort from a manifest or a folder, with every fault in its rows."""
 
-import re
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from scanvar_runner.cohort.listing.cells import (
-    NOTHING,
     Spellings,
     absolute,
     is_synthetic,
@@ -16,10 +17,11 @@ from scanvar_runner.cohort.listing.folder import read_folder
 from scanvar_runner.cohort.listing.table import MANIFEST, Row, read_table
 from scanvar_runner.cohort.problems import Problem, refuse_on_errors
 from scanvar_runner.cohort.scan import Cohort, Reading, Scan
-from scanvar_runner.cohort.text import folded, parse_number
+from scanvar_runner.cohort.text import NOTHING, folded, parse_microns, parse_number
 from scanvar_runner.errors import UserError
 
-_MICRONS = re.compile(r"\s*([µμu]m|microns?)(\s*/\s*(px|pixel))?$", re.I)
+_ODD_MPP = 5  # times its scanner's usual one; 20× and 40× scans differ by two
+_UNKNOWN = NOTHING | {"?", "unknown", "missing"}
 
 
 def load_cohort(path: Path, name: str | None = None) -> Cohort:
@@ -53,8 +55,35 @@ def inspect_cohort(path: Path, name: str | None = None) -> tuple[Cohort, list[Pr
         synthetic=any(map(is_synthetic, rows)),
     )
     if not is_folder:
+        problems += [*_odd_pixel_sizes(cohort.scans), *_unknown_patients(builder.patients)]
         problems.sort(key=lambda problem: int(problem.place.removeprefix("row ")))
     return cohort, problems
+
+
+def _odd_pixel_sizes(scans: Sequence[Scan]) -> Iterator[Problem]:
+    given = defaultdict(list)
+    for scan in scans:
+        if scan.mpp:
+            given[scan.scanner].append((scan.mpp, scan.place))
+    for scanner, sizes in given.items():
+        usual = statistics.median_low(mpp for mpp, _ in sizes)
+        for mpp, place in sizes:
+            if max(mpp / usual, usual / mpp) > _ODD_MPP:
+                message = f"Its `mpp` is {mpp:g}, where '{scanner}' has {usual:g} elsewhere."
+                yield Problem(place, f"{message} Check the decimal point.", is_error=False)
+
+
+def _unknown_patients(by_slide: dict[str, Row]) -> Iterator[Problem]:
+    """One such id could be initials, but slides that share it would count as one patient's."""
+    first: dict[str, Row] = {}
+    for row in by_slide.values():
+        patient = row.cells["patient"]
+        if folded(patient) in _UNKNOWN and (other := first.setdefault(patient, row)) is not row:
+            yield Problem(
+                row.place,
+                f"The patient is '{patient}' here and in {other.place}. Give each patient an id, "
+                "or each slide its own if the patient is not known.",
+            )
 
 
 def _fold_name(row: Row) -> str:
@@ -62,7 +91,7 @@ def _fold_name(row: Row) -> str:
     text = folded(row.cells["fold"])
     if text in NOTHING:
         return ""
-    return text if (number := parse_number(text)) is None else f"{number:g}"
+    return text if (number := parse_number(text)) is None else f"{number:.15g}"
 
 
 class _ScanBuilder:
@@ -208,7 +237,7 @@ class _ScanBuilder:
         text = row.cells[column]
         if folded(text) in NOTHING:
             return None
-        value = parse_number(_MICRONS.sub("", text[:200]))
+        value = parse_microns(text)
         if value is None or value <= 0:
             self._faults.append(f"`{column}` is '{text}'. Give a positive number of µm, like 0.25.")
             return None

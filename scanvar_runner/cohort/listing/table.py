@@ -2,7 +2,6 @@
 
 import csv
 import datetime
-import difflib
 import io
 import re
 import warnings
@@ -14,41 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from scanvar_runner.cohort import limits
+from scanvar_runner.cohort.listing.columns import SHEET_COLUMNS, Cells, Columns, Layout
+from scanvar_runner.cohort.listing.headings import MANIFEST_SYNONYMS
 from scanvar_runner.cohort.problems import Problem, listing
-from scanvar_runner.cohort.text import decode, folded, tidy
+from scanvar_runner.cohort.text import decode, tidy
 from scanvar_runner.errors import UserError
 
 UNCALCULATED = "#uncalculated formula"
 HEADER_SEARCH_ROWS = 100
-SHEET_COLUMNS = 1000
 _SAVE_AS = "Save it as CSV or .xlsx."
-
-Cells = list[str]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The columns of one kind of table."""
-
-    noun: str
-    required: tuple[str, ...]
-    optional: tuple[str, ...] = ()
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.required + self.optional
-
-    def column(self, heading: str) -> str | None:
-        """The one meant by headings such as "Annotation MPP", "mpp (µm)" or "patient_id"."""
-        name = _spelling(heading)
-        for candidate in (name, re.sub(r"(_?(id|name|path|file|filename)|s)$", "", name)):
-            if candidate in self.columns:
-                return candidate
-        return None
-
-    def required_in(self, cells: Cells) -> int:
-        return len(set(self.required) & {self.column(cell[:100]) for cell in cells[:SHEET_COLUMNS]})
-
 
 MANIFEST = Layout(
     "manifest",
@@ -57,6 +30,7 @@ MANIFEST = Layout(
         "annotation", "patient", "mpp", "annotation_mpp", "prediction", "prediction_mpp",
         "annotator", "synthetic", "fold",
     ),
+    MANIFEST_SYNONYMS,
 )  # fmt: skip
 
 
@@ -147,11 +121,6 @@ def _cell_text(cell: Any, typed: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _spelling(heading: str) -> str:
-    without_unit = re.sub(r"[(\[].*", "", folded(heading))
-    return "_".join(re.findall(r"[^\W_]+", without_unit))
-
-
 def _header_score(table: Iterable[Cells], layout: Layout) -> int:
     best = 0
     for cells in islice(table, HEADER_SEARCH_ROWS):
@@ -176,56 +145,31 @@ def _find_header(numbered: Iterator[tuple[int, Cells]], layout: Layout) -> tuple
     )
 
 
-def _positions(header: Cells, layout: Layout) -> dict[str, int]:
-    positions = {}
-    for name in layout.columns:
-        matches = [index for index, heading in enumerate(header) if layout.column(heading) == name]
-        matches = [index for index in matches if _spelling(header[index]) == name] or matches
-        if len(matches) > 1:
-            headings = listing([header[index] for index in matches])
-            raise UserError(f"the columns {headings} all stand for `{name}`. Keep one.")
-        if matches:
-            positions[name] = matches[0]
-    return positions
-
-
-def _misspelt(header: Cells, layout: Layout) -> Iterator[str]:
-    absent = [name for name in layout.optional if name not in map(layout.column, header)]
-    for heading in header:
-        close = difflib.get_close_matches(_spelling(heading), absent, n=1, cutoff=0.85)
-        if close and not layout.column(heading):
-            yield f"The column '{heading}' is ignored. Rename it if you meant `{close[0]}`."
-
-
 def _rows(
     table: Iterator[Cells], layout: Layout, is_ragged: bool = False
 ) -> tuple[list[Row], list[Problem]]:
     numbered = enumerate(table, start=1)
     header_number, header = _find_header(numbered, layout)
-    positions = _positions(header, layout)
-    problems = [
-        Problem(f"row {header_number}", message, is_error=False)
-        for message in _misspelt(header, layout)
-    ]
-    rows = []
-    for number, cells in numbered:
-        if not "".join(cells).strip():
-            continue
+    filled_rows = (row for row in numbered if "".join(row[1]).strip() and row[1] != header)
+    body = dict(islice(filled_rows, limits.MANIFEST_ROWS + 1))
+    if len(body) > limits.MANIFEST_ROWS:
+        raise UserError(f"it has more than {limits.MANIFEST_ROWS:,} rows. Split the cohort.")
+    entries = [cells for cells in body.values() if "".join(cells[1:]) or cells[0][:1] != "#"]
+    columns = Columns(header, entries, layout, f"row {header_number}")
+    positions, problems, rows = columns.positions, columns.problems, []
+    for number, cells in body.items():
         values = {name: tidy(cells[at]) for name, at in positions.items() if at < len(cells)}
         row = Row(f"row {number}", dict.fromkeys(layout.columns, "") | values)
         filled = [cell.strip() for cell in cells if cell.strip()]
         # An id may start with a hash too, but then the rest of its row is filled in.
         second, last = (row.cells[layout.required[at]] for at in (1, -1))
         is_comment = filled[0].startswith("# " if second else "#") and not last
-        is_header = all(layout.column(row.cells[name]) == name for name in layout.required)
-        if is_comment or not any(values.values()) or (is_header and cells == header):
+        if is_comment or not any(values.values()):
             continue
         if fault := _shape_fault(cells, len(cells) if is_ragged else len(header), positions):
             problems.append(Problem(row.place, fault))
         else:
             rows.append(row)
-        if len(rows) + len(problems) > limits.MANIFEST_ROWS:
-            raise UserError(f"it has more than {limits.MANIFEST_ROWS:,} rows. Split the cohort.")
     return rows, problems
 
 
