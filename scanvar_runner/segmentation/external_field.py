@@ -75,8 +75,8 @@ def _patches(side_px: int, patch_px: int, rng: np.random.Generator) -> np.ndarra
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     first, second = (maps - maps.mean(axis=(-2, -1), keepdims=True) for maps in (first, second))
-    scale = np.linalg.norm(first) * np.linalg.norm(second)
-    return float(np.vdot(first, second) / scale) if scale else 0.0
+    scale = np.sqrt(np.square(first).sum() * np.square(second).sum())
+    return float((first * second).sum() / scale) if scale else 0.0
 
 
 def _is_central(respond: Respond, side_px: int, map_px: int, covered: int) -> bool:

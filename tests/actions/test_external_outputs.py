@@ -81,6 +81,15 @@ def test_a_map_that_cannot_be_placed_asks_for_its_margin(audit, tmp_path):
     assert audit(path, "output=probabilities margin_px=20 fit=tiles") == 1
 
 
+@pytest.fixture
+def one_thread():
+    """Tiny networks are many times slower on several, when other tests run beside them."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 def convolutions(padding, count=3, stride=1):
     layers = [nn.Conv2d(3, 6, 3, stride, padding), nn.ReLU()]
     for _ in range(count):
@@ -109,7 +118,7 @@ def convolutions(padding, count=3, stride=1):
         (lambda: [nn.Flatten(), nn.Linear(3 * 32**2, 256), nn.Unflatten(1, (1, 16, 16))], 32, None),
     ],
 )  # fmt: skip
-def test_moving_a_picture_shows_what_a_map_covers(layers, side_px, expected):
+def test_moving_a_picture_shows_what_a_map_covers(layers, side_px, expected, one_thread):
     torch.manual_seed(0)
     network = nn.Sequential(*layers())
 

@@ -95,6 +95,8 @@ class Columns:
         synonyms = self._layout.synonyms.get(name)
         for at in self._strange:
             heading = self._header[at]
+            if synonyms and synonyms.match(heading):
+                continue
             is_slip = looks_like(heading, name, synonyms.words if synonyms else ())
             is_close = difflib.get_close_matches(_spelling(heading[:100]), [name], cutoff=0.85)
             if is_slip and self._filled(at):

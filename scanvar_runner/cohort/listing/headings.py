@@ -28,9 +28,11 @@ _WHOSE = (
 )
 _PATIENT = "(patient(e|en|in)?|paciente|paziente|pacjent)"
 _PERSON = (
-    f"({_PATIENT}|pat|pt|case|cas|caso|fall|subject|subj|participant|proband|person|individual"
-    "|donor|animal|mouse|dog|mrn|pid|usubjid|medicalrecord|(?<=hospital)(?=n)|nhs(?=n))"
+    f"({_PATIENT}|pat|case|subject|subj|participant|proband|person|individual|donor|mrn|pid|usubjid"
+    "|medicalrecord)"
 )
+# Without an id after them these mean something else, such as the stage pT.
+_NUMBERED = "(pt|caso|fall|animal|mouse|dog|hospital(?=n[our])|nhs)(?!n$)"
 _FILE = "(file|path|name|image|img|s)*"
 _TRUTH = (
     "(annotation|annot|anno|mask|groundtruth|gt|truth|label|outline|contour|polygon|roi"
@@ -39,7 +41,7 @@ _TRUTH = (
 _PREDICTED = "(prediction|predicted|pred|modeloutput)"
 _MICRON = "(um|micron|micromet(er|re))s?"
 _MPP = (
-    f"(mpp|(pixel|px)(size|spacing|width|height|pitch)|resolution|res|spacing"
+    f"(mpp|(pixel|px)(size|spacing|width|height|pitch)s?|resolution|spacing"
     f"|{_MICRON}(per)?(px|pix|pixel))((in)?{_MICRON}((per)?(px|pixel))?|mpp|x|y|level0|nm|mm)*"
 )
 _OTHER_UNIT = re.compile(
@@ -53,21 +55,30 @@ def _is_file(cell: str) -> object:
     return re.search(r"\.[a-z]\w{1,10}\"?$", cell, re.I)
 
 
+def _is_size(cell: str) -> bool:
+    return 0 < (parse_microns(cell) or 0) < 1000  # more is an image's side in pixels
+
+
 PATIENT = Synonyms(
-    f"({_WHOSE}|{_ID})*{_PERSON}s?({_WHOSE}|{_ID})*|.*({_PATIENT}|subject){_ID}",
+    f"({_WHOSE}|{_ID})*({_PERSON}|{_NUMBERED}{_ID})({_WHOSE}|{_ID})*|{_PERSON}{_ID}?s"
+    f"|.*({_PATIENT}|subject){_ID}",
     lambda cell: folded(cell) not in _GROUPS,
     ("subject", "participant"),
 )
 MANIFEST_SYNONYMS = {
     "patient": PATIENT,
-    "mpp": Synonyms(f"(image|scan|scanner|slide|base|native|level0)?{_MPP}", parse_microns),
+    "mpp": Synonyms(
+        f"(image|scan|scanner|slide|base|native|level0)?{_MPP}",
+        _is_size,
+        ("resolution", "pixelsize"),
+    ),
     "annotation": Synonyms(f"({_TRUTH}s?)+{_FILE}", _is_file, ("groundtruth",)),
-    "annotation_mpp": Synonyms(f"({_TRUTH}s?)+{_MPP}|mpp{_TRUTH}s?", parse_microns),
+    "annotation_mpp": Synonyms(f"({_TRUTH}s?)+{_MPP}|mpp{_TRUTH}s?", _is_size),
     "prediction": Synonyms(f"{_TRUTH}?{_PREDICTED}{_TRUTH}?(map)?{_FILE}", _is_file),
-    "prediction_mpp": Synonyms(f"{_PREDICTED}s?{_TRUTH}?{_MPP}|mpp{_PREDICTED}s?", parse_microns),
+    "prediction_mpp": Synonyms(f"{_PREDICTED}s?{_TRUTH}?{_MPP}|mpp{_PREDICTED}s?", _is_size),
     "synthetic": Synonyms("(is)?(synthetic|simulated)(data)?"),
     "fold": Synonyms(
-        "(cv|xval|crossval|crossvalidation|k|[0-9]+|test|val|validation|outer)*folds?"
+        "(cv|xval|crossval|crossvalidation|k|[0-9]|test|val|validation|outer)*folds?"
         f"({_ID}|cv)*|(cv|xval|crossval|crossvalidation)(split|group)?{_ID}?"
     ),
 }
@@ -94,7 +105,7 @@ def unit_doubt(heading: str, cells: Sequence[str], is_own_name: bool) -> str | N
     if is_own_name or re.search(f"{_MICRON}|mpp", text + _plain("".join(cells))):
         return None
     values = set(filter(None, map(parse_microns, cells)))
-    if "res" in text and values <= _MAGNIFICATIONS:
+    if "resolution" in text and values <= _MAGNIFICATIONS:
         return "may hold magnifications"
     return "may not be in µm" if max(values) >= 72 or min(values) < 0.05 else None
 
@@ -114,5 +125,5 @@ def _is_slip(typed: str, word: str) -> bool:
     if len(word) < 7:  # a short word is one letter away from many others
         return typed != word and typed in swaps
     gaps = [(word[:at], word[at:]) for at in range(len(word) + 1)]
-    slips = (f"{before}.{after}|{before}.?{after[1:]}" for before, after in gaps)
+    slips = (f"{before}[a-z]{after}|{before}[a-z]?{after[1:]}" for before, after in gaps)
     return typed != word and (typed in swaps or bool(re.fullmatch("|".join(slips), typed)))
