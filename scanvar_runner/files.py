@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -49,6 +49,21 @@ def write_whole(path: Path, content: bytes | memoryview) -> None:
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def starts_alike(path: Path, opening: bytes) -> bool:
+    """Whether a file opens as one of ours does, as far as it goes. A missing one does."""
+    try:
+        with path.open("rb") as file:
+            return opening.startswith(file.read(len(opening)))
+    except FileNotFoundError:
+        return True
+
+
+def stamps(root: Path, names: Iterable[str]) -> dict[str, list[int]]:
+    """The size and time of those files that exist, to tell later whether they were touched."""
+    stats = {name: (root / name).stat() for name in names if (root / name).exists()}
+    return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -31,6 +31,9 @@ class Outcome:
         paths = (self.out / "store" / kind).glob("*/record.json")
         return {f"{kind}/{path.parent.name}": json.loads(path.read_text()) for path in paths}
 
+    def records(self, kind):
+        return [json.loads(path.read_text()) for path in sorted((self.out / kind).glob("*.json"))]
+
     def arrays(self, key):
         (path,) = (self.out / "store" / key).glob("arrays.*")
         content = path.read_bytes()

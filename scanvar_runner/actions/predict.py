@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scanvar_runner.actions import steps
-from scanvar_runner.actions.session import load_scans, plan_scans
+from scanvar_runner.actions.session import load_scans
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.annotations.tracing import regions
 from scanvar_runner.cohort.problems import refuse_on_errors
@@ -26,7 +26,7 @@ from scanvar_runner.study.finished import Finished, model_to_apply
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import inspect
 from scanvar_runner.study.runner import Runner, thread_count
-from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
+from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks, plan_reading
 from scanvar_runner.study.settings import Inputs, Request
 
 
@@ -41,10 +41,13 @@ def perform(request: Request) -> None:
     known = {name: settings[own] for name, own in spellings.items() if own in settings}
     inputs = replace(finished.inputs, scanner=known | dict(request.inputs.scanner), transfer=False)
     bare = tuple(replace(scan, readings=(), prediction=None) for scan in cohort.scans)
-    data = plan_scans(request, folder, replace(cohort, scans=bare), inputs)
+    cache = folder.file_cache(f"to predict {cohort.name}")
+    data = plan_reading(replace(cohort, scans=bare), inputs, cache)
     ensemble = Ensemble(finished, cohort.scanners, folder.store, request.hardware)
     _describe(finished, max(map(len, ensemble.members.values())), data, folder)
 
+    folder.create()
+    cache.save()
     runner = Runner(folder, request.hardware, request.checkpoint_every_s)
     with ProgressDisplay(runner.missing(data.goals)) as display:
         runner.watchers = [display]

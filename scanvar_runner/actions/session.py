@@ -15,6 +15,7 @@ from scanvar_runner.publish import terminal
 from scanvar_runner.publish.console import say
 from scanvar_runner.study import records
 from scanvar_runner.study.aligning import Register
+from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.crop_inspection import inspect_cuts
 from scanvar_runner.study.crop_tasks import CropTasks, plan_cutting
 from scanvar_runner.study.folder import StudyFolder
@@ -35,6 +36,7 @@ class Session:
     folder: StudyFolder
     path: Path
     data: Data
+    cache: Cache
 
     @property
     def scans(self) -> CohortTasks:
@@ -50,6 +52,7 @@ class Session:
 
     def runner(self) -> Runner:
         self.folder.create()
+        self.cache.save()
         return Runner(self.folder, self.request.hardware, self.request.checkpoint_every_s)
 
     def inspect(
@@ -78,6 +81,7 @@ def open_unchecked(request: Request, refuses: bool = False) -> tuple[Session, li
     folder = StudyFolder(request.out)
     path, name = _locate(request, folder)
     data: Data
+    cache = folder.file_cache(name or str(path))
     if isinstance(request.inputs, CropInputs):
         crops, problems = inspect_crops(path, name, request.inputs)
         _vet(problems if refuses else [])
@@ -85,9 +89,9 @@ def open_unchecked(request: Request, refuses: bool = False) -> tuple[Session, li
     else:
         cohort, problems = inspect_cohort(path, name)
         _vet(problems if refuses else [])
-        data = plan_scans(request, folder, cohort, request.inputs)
+        data = plan_reading(cohort, request.inputs, cache)
     records.refuse_other_cohort(folder, data, path)
-    return Session(request, folder, path, data), problems
+    return Session(request, folder, path, data, cache), problems
 
 
 def load_scans(request: Request, folder: StudyFolder) -> Cohort:
@@ -95,17 +99,6 @@ def load_scans(request: Request, folder: StudyFolder) -> Cohort:
     cohort, problems = inspect_cohort(*_locate(request, folder))
     _vet(problems)
     return cohort
-
-
-def plan_scans(
-    request: Request, folder: StudyFolder, cohort: Cohort, inputs: Inputs
-) -> CohortTasks:
-    cache = folder.file_cache(cohort.name)
-    data = plan_reading(cohort, inputs, cache)
-    if request.action != "plan":
-        folder.create()
-        cache.save()
-    return data
 
 
 def _vet(problems: Sequence[Problem]) -> None:

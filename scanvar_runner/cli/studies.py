@@ -11,6 +11,7 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.study.settings import Study
 
 _GROUPS = ("method", "regime", "normalisation", "probe")
+_WITH_SETTINGS = (*_GROUPS, "budget")
 
 
 def study_configs(experiments: Any, overrides: list[str]) -> dict[str, DictConfig]:
@@ -27,7 +28,11 @@ def study_configs(experiments: Any, overrides: list[str]) -> dict[str, DictConfi
         raise UserError(
             f"The study sets {key} itself. Leave {given[key]} out, or run it without study=."
         )
-    return {str(name): _config(entry, given) for name, entry in experiments.items()}
+    configs = {str(name): _config(entry, given) for name, entry in experiments.items()}
+    for key in (key for key in given if not any(_has(config, key) for config in configs.values())):
+        if key.partition(".")[0] in _WITH_SETTINGS and "." in key and given[key][0] != "~":
+            raise UserError(f"No experiment of the study has a setting {key}. Leave it out.")
+    return configs
 
 
 def refuse_unknown_experiments(study: Study, names: Collection[str]) -> None:
@@ -46,6 +51,16 @@ def _config(entry: dict[str, Any], given: dict[str, str]) -> DictConfig:
     certain = [override for key, override in given.items() if key not in doubtful]
     config = compose("config", certain + own)
     known = [
-        given[k] for k in sorted(doubtful - entry.keys()) if OmegaConf.select(config, k) is not None
+        given[key]
+        for key in sorted(doubtful)
+        if _has(config, key.rpartition(".")[0] if given[key].startswith("+") else key)
+        and key not in entry
     ]
     return compose("config", certain + own + known) if known else config
+
+
+def _has(config: DictConfig, key: str) -> bool:
+    """Even if its value is null or still to be given."""
+    parent, _, name = key.rpartition(".")
+    group = OmegaConf.select(config, parent) if parent else config
+    return isinstance(group, DictConfig) and name in group.keys()  # noqa: SIM118

@@ -15,7 +15,8 @@ def assign_folds(scans: Iterable[Scan], count: int, seed: int) -> dict[str, int]
     loads: list[Counter[str]] = [Counter() for _ in range(count)]
     folds = {}
     # Those with most scans go first, so that the others can even out what they leave.
-    for patient in sorted(_shuffled(slides, f"fold {seed}"), key=lambda p: -slides[p].total()):
+    order = _shuffled(slides, f"fold {seed}")
+    for patient in sorted(order, key=lambda p: (-slides[p].total(), sorted(slides[p]))):
         own = slides[patient]
         crowding = [
             (sum(n * load[name] for name, n in own.items()), load.total()) for load in loads

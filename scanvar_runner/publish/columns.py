@@ -1,4 +1,4 @@
-"""The columns of each kind of table, in order."""
+"""The columns of each kind of table, in order. Add new ones at the end."""
 
 
 def _spreads(metrics: str) -> str:

@@ -14,6 +14,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from scanvar_runner.analysis.headline import consistency_headline, measured
 from scanvar_runner.analysis.rows import Row, means_by
 from scanvar_runner.publish.columns import COLUMNS
+from scanvar_runner.publish.mlflow_artifacts import OwnArtifacts
 from scanvar_runner.publish.names import safe_name
 from scanvar_runner.publish.results import STATUS_MEANING, Results, record_labels
 from scanvar_runner.publish.tables import EXPERIMENT_TABLES, Table, crop_table, experiment_table
@@ -32,18 +33,23 @@ _LONGEST_VALUE = 6000
 
 class MlflowView:
     def __init__(
-        self, uri: str, experiment: str, artifacts: str | None, folder: StudyFolder
+        self, uri: str, experiment: str, artifacts: Path | None, folder: StudyFolder
     ) -> None:
+        """`artifacts` is None where a server chooses their place."""
         self.client = MlflowClient(uri)
         self.folder = folder
         found = self.client.get_experiment_by_name(experiment)
         if found and found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
+        place = artifacts.resolve().as_uri() if artifacts else None
         self.experiment_id = (
             found.experiment_id
             if found
-            else self.client.create_experiment(experiment, artifacts, _KIND)
+            else self.client.create_experiment(experiment, place, _KIND)
         )
+        self._artifacts = OwnArtifacts(uri, artifacts) if artifacts else None
+        if self._artifacts:
+            self._artifacts.follow_move()
 
     def show(
         self, result: Results, figures: Sequence[Path], compared: Mapping[str, list[Row]]
@@ -141,7 +147,12 @@ class MlflowView:
     ) -> Run:
         shared = _given(record, "budget", "data")
         name += " (synthetic)" if record.synthetic else ""
-        return self.client.create_run(self.experiment_id, start_ms, tags | shared, name)
+        run = self.client.create_run(self.experiment_id, start_ms, tags | shared, name)
+        if self._artifacts and not run.info.artifact_uri.startswith(
+            f"{self._artifacts.folder.as_uri()}/"
+        ):
+            self._artifacts.claim([run.info.run_id])
+        return run
 
     def _log(
         self, run_id: str, parameters: Mapping[str, Any], steps: Mapping[int, Mapping[str, float]]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from scanvar_runner.analysis.rows import Row
-from scanvar_runner.files import read_json, write_json, write_whole
+from scanvar_runner.errors import ForeignFile
+from scanvar_runner.files import read_json, stamps, starts_alike, write_json, write_whole
 from scanvar_runner.lazy import Streamed
 from scanvar_runner.publish.columns import COLUMNS
 from scanvar_runner.publish.crops import crop_rows
@@ -34,6 +35,11 @@ class Table:
     def is_empty(self) -> bool:
         return next(iter(self.rows), None) is None
 
+    @property
+    def opening(self) -> bytes:
+        """How its file starts in every release, since new columns go after `data`."""
+        return ",".join(self.columns[: self.columns.index("data") + 1]).encode()
+
     def csv(self) -> str:
         text = io.StringIO()
         writer = csv.writer(text)
@@ -46,24 +52,24 @@ def refresh_tables(folder: StudyFolder) -> list[Results]:
     """Under a lock, so that of several jobs the last to write has seen everything."""
     marker = folder.root / "views" / "tables.json"
 
-    def stamps(names: Iterable[str]) -> dict[str, list[int]]:
-        stats = {
-            name: (folder.root / name).stat() for name in names if (folder.root / name).exists()
-        }
-        return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}
-
     def write() -> list[Results]:
         results = gather(folder)
         state, kept = folder_state(folder, results), read_json(marker)
-        if kept and kept == {"state": state, "files": stamps(kept["files"])}:
+        if kept and kept == {"state": state, "files": stamps(folder.root, kept["files"])}:
             return results
         written: dict[str, list[int]] = {}
+        foreign = []
         segments = not all(result.record.classifies for result in results)
         for table in all_tables(folder, results):
             path = folder.root / (name := f"{table.name}.csv")
-            if not table.is_empty or path.exists() or (segments and table.name in _ALWAYS):
+            is_due = not table.is_empty or (segments and table.name in _ALWAYS)
+            if not starts_alike(path, table.opening):
+                foreign += [path] if is_due else []
+            elif is_due or path.exists():
                 write_whole(path, table.csv().encode())
-                written |= stamps([name])
+                written |= stamps(folder.root, [name])
+        if foreign:
+            raise ForeignFile(foreign[0])
         write_json(marker, {"state": state, "files": written})
         return results
 

@@ -109,6 +109,8 @@ def _show_remarks(result: Results) -> None:
     reasons = (row.get("note") for row in result.tables["summary"])
     for reason in dict.fromkeys(filter(None, reasons)):
         say(reason[0].upper() + reason[1:] + ".")
+    if any(row["test"] in ("kruskal-wallis", "mann-whitney") for row in result.tables["tests"]):
+        say("Each column is of other slides, so case mix enters the test.")
     if undefined := {row["slide"] for row in scores if row["mcc"] is None}:
         say(
             f"No MCC for {wording.counted(len(undefined), 'slide')} whose annotation has one "

@@ -5,10 +5,9 @@ import os
 import re
 import shlex
 import shutil
-import sqlite3
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -114,9 +113,9 @@ class Tracker:
         try:
             # A server chooses where artifacts go; a bare database would use the current folder.
             is_bare = not self.uri.startswith(("http", "databricks"))
-            artifacts = (self.folder.root / _ARTIFACTS).resolve().as_uri() if is_bare else None
-            if self.settings.uri is None and artifacts:
-                self._prepare_database(artifacts)
+            artifacts = self.folder.root / _ARTIFACTS if is_bare else None
+            if self.settings.uri is None and not self.database.exists():
+                self._create_database()
             yield MlflowView(self.uri, self.settings.experiment, artifacts, self.folder)
         except Exception as error:  # its stores raise whatever their drivers do
             cause = str(error).strip().partition("\n")[0][:300]
@@ -127,23 +126,13 @@ class Tracker:
                 )
             ) from error
 
-    def _prepare_database(self, artifacts: str) -> None:
+    def _create_database(self) -> None:
+        """Aside, because MLflow cannot open a database whose creation was interrupted."""
         from mlflow import MlflowClient
 
-        if not self.database.exists():
-            # Aside, because MLflow cannot open a database whose creation was interrupted.
-            draft = unique(self.database.resolve())
-            MlflowClient(_sqlite_uri(draft)).get_experiment_by_name(self.settings.experiment)
-            draft.replace(self.database)
-        # MLflow keeps absolute paths and offers no way to change them, but study folders move.
-        with closing(sqlite3.connect(self.database)) as database, database:
-            for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
-                query = f"SELECT rowid, {column} FROM {table}"
-                for row, location in database.execute(query).fetchall():
-                    _, ours, rest = location.rpartition(f"/{_ARTIFACTS}")
-                    if ours and location != artifacts + rest:
-                        update = f"UPDATE {table} SET {column} = ? WHERE rowid = ?"
-                        database.execute(update, (artifacts + rest, row))
+        draft = unique(self.database.resolve())
+        MlflowClient(_sqlite_uri(draft)).get_experiment_by_name(self.settings.experiment)
+        draft.replace(self.database)
 
     def how_to_open(self) -> str:
         if self.is_server:

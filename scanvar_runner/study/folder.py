@@ -27,6 +27,7 @@ _OWN_NAMES = (
     "scratch", "agreement.csv", "stains.csv", "similarity.csv", "contact-sheets",
     "report.html", "report", "ranking.csv", "consistency.csv", "cases.csv", "crop_scores.csv",
     "crop_summary.csv", "confusion.csv", "contrasts.csv", "probes.csv", "readings.csv",
+    "views",
 )  # fmt: skip
 
 

@@ -178,7 +178,8 @@ def studies(folder: StudyFolder) -> list[StudyRecord]:
 
 
 def _read_all(directory: Path) -> Iterator[Any]:
-    for path in sorted(directory.glob("[!.]*.json")):
+    """Our names end in a digest. With `out=.` the folder may hold a lab's own files too."""
+    for path in sorted(directory.glob(f"[!.]*{'[0-9a-f]' * 8}.json")):
         if (values := read_json(path)) is None:
             raise UserError(
                 f"{path} is damaged. Delete it and repeat the command that made it: its results "

@@ -103,3 +103,21 @@ def test_an_experiments_title_names_it_among_those_that_start_alike(scanvar, dem
     assert "2 experiments start with hct." in scanvar(*predict, "experiment=hct", fails=True).text
     assert "No experiments start with hac." in scanvar(*predict, "experiment=hac", fails=True).text
     assert "with hct-single-paper-" in scanvar(*predict, "experiment=hct-single").text
+
+
+def test_each_scanner_gets_its_own_calibration_however_it_is_spelt(scanvar, demo, tmp_path):
+    common = "method=hct", "normalisation=calibrate", "source=A", "fold=0"
+    scores = scanvar(f"cohort={demo}", *common).table("scores")
+    scored = {
+        (row["slide"], row["target"].lower()): float(row["pred_mm2"])
+        for row in scores
+        if row["normalisation"] == "calibrate"
+    }
+    predict = "action=predict", "experiment=hct", "partner=D"
+    cohort = copy_cohort(demo, tmp_path / "c", lambda r: r | {"scanner": r["scanner"].lower()})
+    (table,) = scanvar(f"cohort={cohort}", *predict).out.glob("predictions/*/*/predictions.csv")
+    areas = {(row["slide"], row["scanner"]): float(row["area_mm2"]) for row in read_csv(table)}
+    assert {scan: areas[scan] for scan in scored} == pytest.approx(scored, rel=1e-3)
+
+    cohort = copy_cohort(demo, tmp_path / "d", lambda r: r | {"scanner": r["scanner"] + "2"})
+    assert "has nothing for A2" in scanvar(f"cohort={cohort}", *predict, fails=True).text

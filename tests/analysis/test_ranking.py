@@ -2,25 +2,24 @@ import numpy as np
 import pytest
 from commands import BRIEF
 from scipy import stats
+from scores import RULES, score
 
+from scanvar_runner.analysis.intervals import more_patients, paired_change
+from scanvar_runner.analysis.rank_tests import holm
 from scanvar_runner.analysis.ranking import Entrant, rank
-from scanvar_runner.analysis.statistics import holm, more_patients, paired_change
 
 NOISE = np.random.default_rng(0).normal(0, 0.01, (9, 12))
 
 
 def entrant(name, home, away, noise, sources="AB", baseline="plain", repeat_of=None):
     scores = [
-        {"source": source, "home": source if source in "AB" else "A", "target": target}
-        | {"slide": f"s{n}", "patient": f"p{n}", "dice": 0, "hd_um": 0, "hd95_um": 0}
-        | {"mcc": home if source == target else away + NOISE[noise, n]}
+        score(source, target, n, home if source == target else away + NOISE[noise, n])
         for source in sources
         for target in "AB"
         for n in range(12)
     ]
-    return Entrant(
-        name, "", repeat_of or name, None if name == "plain" else baseline, 0.5, scores, []
-    )
+    baseline = None if name == "plain" else baseline
+    return Entrant(name, "", "quick", repeat_of or name, baseline, RULES, scores, [])
 
 
 def test_regimes_are_ranked_and_compared_with_their_baseline():
@@ -43,15 +42,18 @@ def test_regimes_are_ranked_and_compared_with_their_baseline():
     assert good["p_holm"] == pytest.approx(3 * good["p"])
 
 
-def scored(name, mcc, baseline=None):
+def scored(name, mcc, baseline=None, budget="quick"):
     """`mcc` is by (source, target)."""
-    scores = [
-        {"source": source, "home": source if source in list("ABCD") else "A", "target": target}
-        | {"slide": f"s{n}", "patient": f"p{n}", "dice": 0, "hd_um": 0, "hd95_um": 0, "mcc": value}
-        for (source, target), value in mcc.items()
-        for n in range(4)
-    ]
-    return Entrant(name, "", name, baseline, 0.5, scores, [])
+    scores = [score(*pair, n, value) for pair, value in mcc.items() for n in range(4)]
+    return Entrant(name, "", budget, name, baseline, RULES, scores, [])
+
+
+def test_a_method_that_trains_nothing_meets_every_budget():
+    mcc = {("A", "A"): 0.9, ("A", "B"): 0.5}
+    rows = rank([scored(budget or "hct", mcc, budget=budget) for budget in ("quick", "paper", "")])
+    assert [(row["league"], row["experiment"]) for row in rows] == [
+        (1, "quick"), (1, "hct"), (2, "paper"), (2, "hct")
+    ]  # fmt: skip
 
 
 def test_a_model_with_no_source_is_ranked_on_the_same_pairs_as_its_rivals():
@@ -122,3 +124,18 @@ def test_the_command_ranks_with_what_each_regime_needs(scanvar, demo, tmp_path):
         rows["unet single none"]["experiment"],
     }
     assert [row["rank"] for row in rows.values()] == list("12345")
+
+
+def test_the_baseline_is_found_by_its_settings_and_not_its_name(scanvar, demo):
+    common = f"cohort={demo}", *BRIEF, "source=A", "fold=0"
+
+    def adabn(run):
+        (row,) = (row for row in run.table("ranking") if row["regime"] == "adabn")
+        return row["baseline"], row["gain"]
+
+    before = adabn(scanvar(*common, "regime=adabn"))
+    assert all(before)
+    for other in ("regime.standardised=true", "+regime.pooled=true"):
+        run = scanvar(*common, "regime=single", other)
+        assert adabn(run) == before
+    assert {row["baseline"] for row in run.table("ranking")} == {"", before[0]}

@@ -14,7 +14,8 @@ from frames import synthetic_scan
 from mlflow import MlflowClient
 from slide_files import box, picture, write_asap, write_image, write_tiff
 
-from scanvar_runner.publish.report import drawing, gallery, page, wording
+from scanvar_runner.publish import wording
+from scanvar_runner.publish.report import drawing, gallery, page
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -1,16 +1,18 @@
 """Keeps `report.html` and `report/` in step with the study folder, at no cost if they are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scanvar_runner.errors import UserError
-from scanvar_runner.files import read_json, write_json, write_whole
+from scanvar_runner.errors import ForeignFile, UserError
+from scanvar_runner.files import read_json, stamps, starts_alike, write_json, write_whole
 from scanvar_runner.publish.results import Results, folder_state, gather
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
+
+_OPENING_BYTES = 200  # the same in every report, and in no other page
 
 
 class ReportError(UserError):
@@ -33,6 +35,8 @@ class Report:
         """Under a lock, so that of several jobs the last to write has seen everything."""
         try:
             faults = self.folder.exclusively("report", lambda: self._refresh(again))
+        except ForeignFile as error:
+            raise ReportError(str(error)) from error
         except Exception as error:  # whatever it was, the results matter more
             raise ReportError(
                 f"{self.path} was not updated, so any that is there is out of date "
@@ -44,8 +48,8 @@ class Report:
 
     def is_current(self, results: Sequence[Results]) -> bool:
         written = self._written()
-        paths = [self.path, *(self.exports / name for name in written.get("files", ()))]
-        return written.get("state") == self._state(results) and all(p.exists() for p in paths)
+        is_untouched = written.get("stamps") == self._stamps(written.get("files", ()))
+        return is_untouched and written.get("state") == self._state(results)
 
     def figures(self, result: Results) -> list[Path]:
         """Only if they show the experiment as it now stands."""
@@ -62,6 +66,10 @@ class Report:
     def _written(self) -> dict[str, Any]:
         return read_json(self._marker) or {}
 
+    def _stamps(self, files: Iterable[str]) -> dict[str, list[int]]:
+        names = [self.path.name, *(f"{self.exports.name}/{name}" for name in files)]
+        return stamps(self.folder.root, names)
+
     def _state(self, results: Sequence[Results]) -> str:
         own = (Path(__file__).with_name(name) for name in ("page.jinja", "page.css"))
         return digest([folder_state(self.folder, results), [p.read_text("utf-8") for p in own]])
@@ -74,6 +82,8 @@ class Report:
 
         state = self._state(results)  # first, so that what arrives meanwhile is not taken as shown
         page = make_page(self.folder, results)
+        if not starts_alike(self.path, page.html.encode()[:_OPENING_BYTES]):
+            raise ForeignFile(self.path)
         earlier = self._written().get("files", [])
         write_json(self._marker, {"files": sorted({*earlier, *page.files})})  # in case of a kill
         for name, text in page.files.items():
@@ -86,6 +96,7 @@ class Report:
             "state": None if page.faults else state,
             "experiments": {result.record.name: result.state for result in results},
             "files": list(page.files),
+            "stamps": self._stamps(page.files),
         }
         write_json(self._marker, written)
         return page.faults
