@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from scanvar_runner.analysis.nearest import boundary, nearest_um
@@ -31,21 +32,37 @@ class Score:
     found_nodes: int  # annotated nodes of which at least half is predicted
     false_nodes: int  # predicted nodes that touch no annotated one
     missed: bool  # exactly one mask is empty, so the distances are the slide's diagonal
+    one_class: bool  # the scored pixels are annotated as all background, or as all foreground
+    false_mm2: float  # predicted outside the annotation
 
 
 def score(
-    truth: np.ndarray, predicted: np.ndarray, spacing_um: tuple[float, float], extent: Extent
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    spacing_um: tuple[float, float],
+    extent: Extent,
+    ignored: np.ndarray | None = None,
+    scored_px: int | None = None,
 ) -> Score:
-    """Compare two bool masks on one grid, whose pixels are `spacing_um` (x, y) apart."""
+    """Compare two bool masks on one grid, whose pixels are `spacing_um` (x, y) apart.
+
+    What they hold at `ignored` pixels has no bearing, and `extent` must leave those out.
+    `scored_px` counts this scan's own scored pixels, if they are fewer than the extent's.
+    """
     pixel_mm2 = spacing_um[0] * spacing_um[1] / 1e6
+    whole_truth, whole_predicted = _continued(truth, ignored), _continued(predicted, ignored)
+    if ignored is not None:
+        truth, predicted = truth & ~ignored, predicted & ~ignored
     overlap = truth & predicted
     both, true_px, pred_px = (np.count_nonzero(mask) for mask in (overlap, truth, predicted))
     missed = bool((true_px == 0) != (pred_px == 0))
     if true_px and pred_px:
-        hd_um, hd95_um = hausdorff_um(truth, predicted, spacing_um)
+        hd_um, hd95_um = hausdorff_um(whole_truth, whole_predicted, spacing_um, ignored)
     else:
         hd_um = hd95_um = extent.diagonal_um if missed else 0.0
-    true, pred = Regions(truth, overlap), Regions(predicted, overlap)
+    true_sizes, found_px = _nodes(whole_truth, overlap, ignored)
+    _, touching_px = _nodes(whole_predicted, overlap, ignored)
+    scored = extent.scanned_mm2 / pixel_mm2 if scored_px is None else scored_px
     negatives = max(extent.scanned_mm2 / pixel_mm2 - (true_px + pred_px - both), 0)
     return Score(
         mcc=mcc(float(both), float(pred_px - both), float(true_px - both), round(negatives, 6)),
@@ -54,11 +71,13 @@ def score(
         hd95_um=hd95_um,
         true_mm2=float(true_px * pixel_mm2),
         pred_mm2=float(pred_px * pixel_mm2),
-        true_nodes=len(true.size_px),
-        pred_nodes=len(pred.size_px),
-        found_nodes=int(np.count_nonzero(2 * true.marked_px >= true.size_px)),
-        false_nodes=int(np.count_nonzero(pred.marked_px == 0)),
+        true_nodes=len(true_sizes),
+        pred_nodes=len(touching_px),
+        found_nodes=int(np.count_nonzero(2 * found_px >= true_sizes)),
+        false_nodes=int(np.count_nonzero(touching_px == 0)),
         missed=missed,
+        one_class=bool(true_px == 0 or true_px > scored - 0.5),
+        false_mm2=float((pred_px - both) * pixel_mm2),
     )
 
 
@@ -71,17 +90,47 @@ def mcc(tp: float, fp: float, fn: float, tn: float) -> float:
 
 
 def hausdorff_um(
-    first: np.ndarray, second: np.ndarray, spacing_um: tuple[float, float]
+    first: np.ndarray,
+    second: np.ndarray,
+    spacing_um: tuple[float, float],
+    ignored: np.ndarray | None = None,
 ) -> tuple[float, float]:
-    """The Hausdorff distance and HD95 between the boundaries of two masks, neither empty."""
+    """The Hausdorff distance and HD95 between the boundaries of two masks, neither empty.
+
+    No distance is measured from an ignored pixel, unless a boundary has no other.
+    """
     a, b = (boundary(np.ascontiguousarray(mask)) for mask in (first, second))
     grid = first.shape[1], float(spacing_um[0]), float(spacing_um[1])
-    directed = nearest_um(a, b, *grid), nearest_um(b, a, *grid)
+    directed = nearest_um(_shown(a, ignored), b, *grid), nearest_um(_shown(b, ignored), a, *grid)
     return (
         float(max(distances.max() for distances in directed)),
         float(max(quantile(distances, 0.95) for distances in directed)),
     )
 
 
-def count_nodes(mask: np.ndarray) -> int:
-    return len(Regions(mask, mask).size_px)
+def count_nodes(mask: np.ndarray, ignored: np.ndarray | None = None) -> int:
+    return len(_nodes(_continued(mask, ignored), mask, ignored)[0])
+
+
+def _continued(mask: np.ndarray, ignored: np.ndarray | None) -> np.ndarray:
+    """Each ignored pixel like the nearest other, so that it splits no node and makes no edge."""
+    if ignored is None or ignored.all():
+        return mask
+    _, nearest = cv2.distanceTransformWithLabels(
+        ignored.astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return mask[~ignored][nearest - 1]
+
+
+def _nodes(
+    mask: np.ndarray, marked: np.ndarray, ignored: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's scored pixels, and how many of them are marked."""
+    regions = Regions(mask, marked)
+    size_px = regions.size_px if ignored is None else Regions(mask, mask & ~ignored).marked_px
+    return size_px[size_px > 0], regions.marked_px[size_px > 0]
+
+
+def _shown(places: np.ndarray, ignored: np.ndarray | None) -> np.ndarray:
+    shown = places if ignored is None else places[~ignored.ravel()[places]]
+    return shown if len(shown) else places

@@ -20,7 +20,8 @@ _TEXT = {
     "mlflow.experiment",
     "statistics.reference",
 }
-_NAMES = {"source", "partner", "target", "held_out", "labels.include", "labels.exclude"}
+LABEL_LISTS = ("include", "exclude", "ignore", "prediction_include")
+_NAMES = {"source", "partner", "target", "held_out", *(f"labels.{name}" for name in LABEL_LISTS)}
 _GROUPS_WITH_FILES = {"scanner", "study"}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from scanvar_runner.cli.arguments import LABEL_LISTS
 from scanvar_runner.cli.experiments import refuse_other_task, take_experiments, with_twins
 from scanvar_runner.cli.studies import refuse_unknown_experiments, study_configs
 from scanvar_runner.cli.values import as_list, checked, resolved
@@ -63,7 +64,7 @@ def _values(config: DictConfig) -> dict[str, Any]:
 
 def _inputs(values: dict[str, Any]) -> Inputs:
     own = {field.name: values.pop(field.name) for field in fields(Inputs)}
-    own["labels"] = {name: as_list(names) for name, names in own["labels"].items()}
+    own["labels"] = {k: as_list(v) if k in LABEL_LISTS else v for k, v in own["labels"].items()}
     if (scanner_file := values.pop("scanner_file")) is not None:
         own["scanner"] = resolved(OmegaConf.merge(_load(scanner_file), own["scanner"]))
     return checked(Inputs, own)

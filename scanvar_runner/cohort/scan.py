@@ -1,11 +1,11 @@
 """What a cohort is made of, before any file is opened."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from scanvar_runner.options import Positive, options
+from scanvar_runner.options import ADDED, Positive, options
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,35 @@ class ScannerSettings:
     annotation_origin: Literal["auto", "bounds", "level0"] = "auto"  # "auto": the format's own
 
 
+Objects = Literal["auto", "annotations", "detections", "all"]
+
+
 @options
 class Labels:
-    """Which annotation groups are foreground, and which are cut out of it."""
+    """What annotations and predictions mean. A name is that of a group, or a value in a mask."""
 
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ("exclusion", "negative", "hole", "holes", "_2")
+    include: tuple[str, ...] = ()  # foreground
+    exclude: tuple[str, ...] = ("exclusion", "negative", "hole", "holes", "_2")  # cut out of it
+    ignore: tuple[str, ...] = field(default=(), metadata=ADDED)  # neither learnt from nor scored
+    threshold: float | None = field(default=None, metadata=ADDED)  # in a mask's own values
+    objects: Objects = field(default="auto", metadata=ADDED)  # of QuPath
+    prediction_include: tuple[str, ...] = field(default=(), metadata=ADDED)
+    prediction_threshold: float | None = field(default=None, metadata=ADDED)
+    prediction_objects: Objects = field(default="auto", metadata=ADDED)
+    channel: Literal["auto", "red", "green", "blue"] = field(default="auto", metadata=ADDED)
+    open_lines: Literal["refuse", "close", "skip"] = field(default="refuse", metadata=ADDED)
+    misfit: Literal["refuse", "warn"] = field(default="refuse", metadata=ADDED)
+
+    def for_role(self, is_prediction: bool) -> "Labels":
+        """Those that bear on annotations or on predictions, under the names without a prefix."""
+        own = replace(
+            self, prediction_include=(), prediction_threshold=None, prediction_objects="auto"
+        )
+        if not is_prediction:
+            return own
+        return replace(
+            own,
+            include=self.prediction_include or self.include,
+            threshold=self.prediction_threshold,
+            objects=self.prediction_objects,
+        )

@@ -16,6 +16,12 @@ def square_mask(mask: np.ndarray, side_px: int) -> np.ndarray:
     return _boxed(mask.view(np.uint8) * np.uint8(255), side_px, 0)
 
 
+def square_targets(truth: np.ndarray, side_px: int) -> np.ndarray:
+    """(side, side, 2) uint8: the foreground's share, and the ignored share of a masked array."""
+    planes = np.ma.filled(truth, False), np.ma.getmaskarray(truth)
+    return np.dstack([square_mask(plane, side_px) for plane in planes])
+
+
 def unboxed(square: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A network's float output, back on a frame of this shape."""
     return resized(square[_place(shape, len(square))], shape)

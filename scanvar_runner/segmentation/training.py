@@ -64,7 +64,14 @@ class Segmenter(Learner):
         return self.loss(self(images), targets)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(outputs[:, 0].float(), targets[..., 0] / 255)
+        """Targets are the foreground's share of each pixel, then any ignored share, in 0-255."""
+        logits, foreground = outputs[:, 0].float(), targets[..., 0] / 255
+        if targets.shape[-1] == 1:
+            return binary_cross_entropy_with_logits(logits, foreground)
+        known = 1 - targets[..., 1] / 255
+        foreground = (foreground / known.clamp_min(1 / 255)).clamp_max(1)
+        total = binary_cross_entropy_with_logits(logits, foreground, known, reduction="sum")
+        return total / known.sum().clamp_min(1)
 
     def judge(self, validation_loss: float) -> None:
         self.plateau.step(validation_loss)
@@ -74,9 +81,11 @@ class Segmenter(Learner):
         return super().stateful() | {"plateau": self.plateau}
 
     def squares(self, samples: Iterable[Labelled]) -> tuple[Tensor, Tensor]:
-        from scanvar_runner.segmentation.letterbox import square_image, square_mask
+        from scanvar_runner.segmentation.letterbox import square_image, square_targets
 
         side = self.job.input_px
-        pairs = [(square_image(s.frame, side), square_mask(s.truth, side)) for s in samples]
-        images, masks = (self.resident(np.stack(part)) for part in zip(*pairs, strict=True))
-        return images, masks[..., None]
+        pairs = [(square_image(s.frame, side), square_targets(s.truth, side)) for s in samples]
+        images, targets = (np.stack(part) for part in zip(*pairs, strict=True))
+        if not targets[..., 1].any():
+            targets = targets[..., :1].copy()
+        return self.resident(images), self.resident(targets)

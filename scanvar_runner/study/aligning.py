@@ -7,7 +7,7 @@ import numpy as np
 
 from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.task import Result, Task, Workspace
-from scanvar_runner.study.truth import ReadMask, Truth, mask_facts
+from scanvar_runner.study.truth import ReadMask, Truth, mask_result
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.registration import Registration
@@ -67,6 +67,7 @@ class TransferMask(Truth):
     """
 
     kind: ClassVar = "transfer"
+    version: ClassVar = 2
     imports: ClassVar = ("cohort.registration", "analysis.metrics")
     origin: ClassVar = "transferred"
     drawn: ReadMask
@@ -81,9 +82,12 @@ class TransferMask(Truth):
         if found is None:
             return Result({"failure": work.facts(self.registration)["failure"]})
         overview = self.of.overview(work)
-        known = found.overlap(overview, self.drawn.of.overview(work))
-        mask = found.warp(self.drawn.mask(work), known.shape) & known
-        return Result(mask_facts(mask, overview), {"mask": mask, "known": known})
+        seen = found.overlap(overview, self.drawn.of.overview(work))
+        drawn = self.drawn.ignored(work)
+        ignored = np.zeros_like(seen) if drawn is None else found.warp(drawn, seen.shape)
+        mask = found.warp(self.drawn.mask(work), seen.shape) & seen & ~ignored
+        stored = mask_result(mask, ignored, seen, overview)
+        return Result(stored.facts, {**stored.arrays, "known": seen})
 
-    def known(self, work: Workspace) -> np.ndarray:
+    def seen(self, work: Workspace) -> np.ndarray:
         return work.load(self).arrays["known"]

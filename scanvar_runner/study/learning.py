@@ -55,7 +55,7 @@ class Train(Training):
         normalise = normalising(self.reference, work)
 
         def labelled(mask: Truth) -> "Labelled":
-            sample = mask.labelled(work, self.margin_px)
+            sample = mask.for_training(work, self.margin_px)
             return sample._replace(frame=normalise(sample.frame) or sample.frame)
 
         def unlabelled(scan: ReadOverview) -> "Frame":

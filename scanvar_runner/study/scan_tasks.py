@@ -6,11 +6,13 @@ from functools import cached_property
 from itertools import groupby
 from typing import ClassVar
 
+from scanvar_runner.cohort.annotations.convention import Convention
 from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.cohort.scan import Cohort, Reading, Scan, ScannerSettings
 from scanvar_runner.errors import UserError
 from scanvar_runner.study.aligning import TransferMask, register
 from scanvar_runner.study.cache import Cache
+from scanvar_runner.study.conventions import decide_conventions
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.settings import Inputs
@@ -46,6 +48,12 @@ class CohortTasks:
     table: ClassVar = "scans"  # that describes it
     cohort: Cohort
     scans: tuple[ScanTasks, ...]  # in the cohort's order
+    conventions: tuple[Convention, ...] = ()  # of its annotations and of its predictions
+
+    @property
+    def decisions(self) -> list[str]:
+        """Sentences that say what its annotations and predictions were taken to mean."""
+        return [convention.sentence for convention in self.conventions if convention.sentence]
 
     @property
     def goals(self) -> list[Task]:
@@ -102,7 +110,23 @@ def plan_reading(cohort: Cohort, inputs: Inputs, cache: Cache) -> CohortTasks:
             f"{', '.join(cohort.scanners)}. Use the same names in both."
         )
     scans = [_scan_tasks(scan, inputs) for scan in cohort.scans]
-    return CohortTasks(cohort, tuple(_with_transfers(scans) if inputs.transfer else scans))
+    conventions = decide_conventions(
+        {mask.reading.path: mask.file for scan in scans for mask in scan.readings},
+        {mask.reading.path: mask.file for scan in scans if (mask := scan.prediction)},
+        inputs.labels,
+        cache,
+    )
+    scans = [_with_rules(scan, conventions) for scan in scans]
+    planned = tuple(_with_transfers(scans) if inputs.transfer else scans)
+    return CohortTasks(cohort, planned, conventions)
+
+
+def _with_rules(tasks: ScanTasks, conventions: tuple[Convention, Convention]) -> ScanTasks:
+    def ruled(mask: ReadMask) -> ReadMask:
+        return replace(mask, rule=conventions[mask.is_prediction].rules.get(mask.reading.path))
+
+    readings, prediction = tuple(map(ruled, tasks.readings)), tasks.prediction
+    return replace(tasks, readings=readings, prediction=prediction and ruled(prediction))
 
 
 def _with_transfers(scans: list[ScanTasks]) -> Iterator[ScanTasks]:
@@ -130,7 +154,8 @@ def _scan_tasks(scan: Scan, inputs: Inputs) -> ScanTasks:
 
     def mask(reading: Reading, is_prediction: bool = False) -> ReadMask:
         file, mpp = fingerprint(reading.path, whole=True), reading.annotation_mpp
-        return ReadMask(overview, reading, file, mpp, inputs.labels, scanner, is_prediction)
+        labels = inputs.labels if is_prediction else inputs.labels.for_role(is_prediction)
+        return ReadMask(overview, reading, file, mpp, labels, scanner, is_prediction)
 
     prediction = mask(scan.prediction, is_prediction=True) if scan.prediction else None
     return ScanTasks(overview, tuple(map(mask, scan.readings)), prediction)

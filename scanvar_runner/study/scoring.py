@@ -1,7 +1,7 @@
 """Tasks that judge predictions: against the truth, or against those on another scanner."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class Score(Task):
     kind: ClassVar = "scores"
+    version: ClassVar = 2
     imports: ClassVar = ("analysis.metrics",)
     truths: tuple[Truth, ...]
     predicted: Predicted  # in the order of `truths`
@@ -43,12 +44,14 @@ class Score(Task):
         masks = predicted_masks(self.predicted, work)
         rows = []
         for truth, mask, siblings in zip(self.truths, masks, self.siblings, strict=True):
-            known = truth.known(work)
+            seen, ignored = truth.seen(work), truth.ignored(work)
             found = score(
                 truth.mask(work),
-                mask if known is None else mask & known,
+                mask if seen is None else mask & seen,
                 truth.of.geometry(work).spacing_um,
-                largest_extent(siblings, work),
+                scored_extent(truth.of, siblings, ignored, work),
+                ignored,
+                work.facts(truth)["scored_px"],
             )
             slide = truth.scan.slide
             about = {"slide": slide, "truth": truth.origin, "unnormalised": slide in unnormalised}
@@ -104,6 +107,26 @@ def _agreement(
         "in_domain_nodes": alike.true_nodes,
         "target_nodes": alike.pred_nodes,
     }
+
+
+def scored_extent(
+    scan: ReadOverview,
+    siblings: tuple[ReadOverview, ...],
+    ignored: np.ndarray | None,
+    work: Workspace,
+) -> "Extent":
+    """The largest extent, less what is ignored.
+
+    The glass that only other scanners recorded is ignored as far as this scan's rim is.
+    """
+    extent = largest_extent(siblings, work)
+    if ignored is None:
+        return extent
+    overview = scan.overview(work)
+    own_mm2 = np.count_nonzero(overview.scanned & ~ignored) * overview.geometry.pixel_mm2
+    rim = np.concatenate([ignored[0], ignored[-1], ignored[:, 0], ignored[:, -1]])
+    beyond_mm2 = extent.scanned_mm2 - work.facts(scan)["scanned_mm2"]
+    return replace(extent, scanned_mm2=float(own_mm2 + beyond_mm2 * (1 - rim.mean())))
 
 
 def largest_extent(scans: tuple[ReadOverview, ...], work: Workspace) -> "Extent":

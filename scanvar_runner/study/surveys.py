@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import reduce
 from itertools import combinations
+from operator import or_
 from typing import Any, ClassVar
 
 from scanvar_runner.study.aligning import Register, register
 from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.scan_tasks import CohortTasks
-from scanvar_runner.study.scoring import largest_extent
+from scanvar_runner.study.scoring import scored_extent
 from scanvar_runner.study.task import Result, Task, Workspace
 from scanvar_runner.study.truth import ReadMask
 
@@ -24,6 +26,7 @@ class Entry:
 @dataclass(frozen=True, eq=False)
 class CompareReadings(Task):
     kind: ClassVar = "agreement"
+    version: ClassVar = 2
     imports: ClassVar = ("analysis.metrics",)
     first: ReadMask
     second: ReadMask
@@ -38,7 +41,11 @@ class CompareReadings(Task):
 
         masks = self.first.mask(work), self.second.mask(work)
         spacing_um = self.first.of.geometry(work).spacing_um
-        return Result(asdict(score(*masks, spacing_um, largest_extent(self.siblings, work))))
+        each = (reading.ignored(work) for reading in (self.first, self.second))
+        areas = [area for area in each if area is not None]
+        ignored = reduce(or_, areas) if areas else None
+        extent = scored_extent(self.first.of, self.siblings, ignored, work)
+        return Result(asdict(score(*masks, spacing_um, extent, ignored)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,11 @@
 """Tasks that turn a lab's annotations and predictions into masks."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from scanvar_runner.cohort.annotations.contents import Rule
 from scanvar_runner.cohort.overview import Overview
 from scanvar_runner.cohort.scan import Labels, Reading, Scan, ScannerSettings
 from scanvar_runner.options import UNKEYED
@@ -29,16 +30,43 @@ class Truth(Task):
     def mask(self, work: Workspace) -> np.ndarray:
         return work.load(self).arrays["mask"]
 
-    def known(self, work: Workspace) -> np.ndarray | None:
-        """Where the mask can be trusted, if that is not everywhere."""
+    def ignored(self, work: Workspace) -> np.ndarray | None:
+        """What `labels.ignore` covers, if anything. The mask is background there."""
+        return work.load(self).arrays["ignored"] if work.facts(self)["has_ignored"] else None
+
+    def seen(self, work: Workspace) -> np.ndarray | None:
+        """What the annotator had before them, if that is not all of this scan."""
         return None
 
+    def known(self, work: Workspace) -> np.ndarray | None:
+        """Where the mask can be trusted, if that is not everywhere."""
+        seen, ignored = self.seen(work), self.ignored(work)
+        if ignored is None:
+            return seen
+        return ~ignored if seen is None else seen & ~ignored
+
     def labelled(self, work: Workspace, margin_px: int | None) -> "Labelled":
+        """For colour statistics. What is not known counts as unscanned."""
+        return self._within(self.known(work), work, margin_px)
+
+    def for_training(self, work: Workspace, margin_px: int | None) -> "Labelled":
+        """Its truth is a masked array if any pixel is ignored.
+
+        Those keep their colours, or a network would learn the blanks that surround a node.
+        """
+        sample = self._within(self.seen(work), work, margin_px)
+        if (ignored := self.ignored(work)) is None:
+            return sample
+        return sample._replace(truth=np.ma.masked_array(sample.truth, sample.frame.cut(ignored)))
+
+    def _within(
+        self, shown: np.ndarray | None, work: Workspace, margin_px: int | None
+    ) -> "Labelled":
         from scanvar_runner.cohort.frame import Labelled
 
         frame = self.of.frame(work, margin_px)
-        if (known := self.known(work)) is not None:
-            frame.scanned[...] &= frame.cut(known)
+        if shown is not None:
+            frame.scanned[...] &= frame.cut(shown)
             frame.rgb[~frame.scanned] = frame.glass
         return Labelled(frame, frame.cut(self.mask(work)))
 
@@ -46,6 +74,7 @@ class Truth(Task):
 @dataclass(frozen=True, eq=False)
 class ReadMask(Truth):
     kind: ClassVar = "annotation"
+    version: ClassVar = 2
     imports: ClassVar = ("cohort.annotations.reader", "analysis.metrics")
     reading: Reading = field(metadata=UNKEYED)
     file: str  # fingerprint
@@ -53,6 +82,7 @@ class ReadMask(Truth):
     labels: Labels
     scanner: ScannerSettings
     is_prediction: bool
+    rule: Rule | None = None  # the cohort's; an unreadable file has none
 
     @property
     def title(self) -> str:
@@ -64,7 +94,12 @@ class ReadMask(Truth):
 
         overview = self.of.overview(work)
         found = read_annotation(
-            self.reading, overview, self.labels, self.scanner, is_prediction=self.is_prediction
+            self.reading,
+            overview,
+            self.labels,
+            self.scanner,
+            is_prediction=self.is_prediction,
+            rule=self.rule,
         )
         warnings = list(found.warnings)
         box = frame_box(overview, work.facts(self.of)["tissue_box"], USUAL_MARGIN_PX)
@@ -74,17 +109,22 @@ class ReadMask(Truth):
                 f"{1 - framed:.0%} of the annotated area lies beyond all visible tissue, where "
                 "our segmenters do not look, so they will miss it. frame=scan makes them look."
             )
-        facts = mask_facts(found.mask, overview) | {
-            "unscanned_mm2": found.unscanned_mm2,
-            "groups": found.groups,
-            "selected": found.selected,
-            "warnings": warnings,
-        }
-        return Result(facts, {"mask": found.mask})
+        stored = mask_result(found.mask, found.ignored, overview.scanned, overview)
+        facts = stored.facts | {"unscanned_mm2": found.unscanned_mm2, "warnings": warnings}
+        return Result(facts, stored.arrays)
 
 
-def mask_facts(mask: np.ndarray, overview: Overview) -> dict[str, Any]:
+def mask_result(
+    mask: np.ndarray, ignored: np.ndarray, seen: np.ndarray, overview: Overview
+) -> Result:
+    """What every `Truth` stores."""
     from scanvar_runner.analysis.metrics import count_nodes
 
-    area_mm2 = int(np.count_nonzero(mask)) * overview.geometry.pixel_mm2
-    return {"annotated_mm2": area_mm2, "nodes": count_nodes(mask)}
+    has_ignored = bool(ignored.any())
+    facts = {
+        "annotated_mm2": int(np.count_nonzero(mask)) * overview.geometry.pixel_mm2,
+        "nodes": count_nodes(mask, ignored if has_ignored else None),
+        "has_ignored": has_ignored,
+        "scored_px": int(np.count_nonzero(seen & ~ignored)),
+    }
+    return Result(facts, {"mask": mask} | ({"ignored": ignored} if has_ignored else {}))

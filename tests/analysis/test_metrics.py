@@ -92,3 +92,23 @@ def test_every_pixel_finds_its_nearest_target_however_far(filled, spacing):
     found = nearest_um(np.arange(targets.size), np.flatnonzero(targets), 400, *spacing)
     expected = ndimage.distance_transform_edt(~targets, sampling=spacing[::-1])
     np.testing.assert_allclose(found, expected.ravel())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_lies_under_ignored_pixels_has_no_bearing(seed):
+    rng = np.random.default_rng(seed)
+    truth, predicted, ignored, noise = (blobs(rng, (60, 80)) for _ in range(4))
+    extent = Extent((~ignored).sum() * 0.032**2, 12345.0)
+    found = score(truth, predicted, (32, 32), extent, ignored)
+    assert found.mcc == pytest.approx(matthews_corrcoef(truth[~ignored], predicted[~ignored]))
+    assert found.false_mm2 == pytest.approx((predicted & ~truth & ~ignored).sum() * 0.032**2)
+    changed = truth ^ (noise & ignored), predicted ^ (~noise & ignored)
+    assert score(*changed, (32, 32), extent, ignored) == found
+
+
+def test_an_ignored_area_makes_no_boundary_and_joins_no_nodes():
+    truth = square(5, 10, 20) | square(40, 10, 20)
+    ignored = square(12, 17, 6)
+    ignored[26:] = True
+    found = score(truth, truth & ~square(5, 10, 1), (32, 32), Extent(5, 12345.0), ignored)
+    assert (found.true_nodes, found.pred_nodes, found.hd_um, found.hd95_um) == (2, 2, 32, 0)

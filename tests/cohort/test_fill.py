@@ -15,7 +15,7 @@ SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=1
 
 
 def filled(*rings):
-    return fill_shapes([Shape(None, np.array(ring, float)) for ring in rings], GRID)
+    return fill_shapes([Shape("node", np.array(ring, float)) for ring in rings], GRID)
 
 
 def star(rng):
@@ -31,7 +31,7 @@ def star(rng):
 def test_shapes_with_holes_on_any_grid(seed):
     rng = np.random.default_rng(seed)
     grid = Grid(tuple(rng.uniform(-5, 5, 2)), tuple(rng.uniform(0.5, 2, 2)), (40, 30))
-    shapes = [Shape(None, star(rng), (star(rng), star(rng)[::-1])) for _ in range(3)]
+    shapes = [Shape("node", star(rng), (star(rng), star(rng)[::-1])) for _ in range(3)]
     area = shapely.union_all(
         [shapely.Polygon(s.outer) - shapely.union(*map(shapely.Polygon, s.holes)) for s in shapes]
     )

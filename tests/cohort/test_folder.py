@@ -17,7 +17,14 @@ def touch(folder, *names):
 
 
 def test_slides_find_their_annotations_and_predictions(tmp_path):
-    touch(tmp_path, "A/s.1.svs", "A/s.1.xml", "A/s.1_prediction.png", "A/s2.ome.tif")
+    touch(
+        tmp_path,
+        "A/s.1.svs",
+        "A/s.1.xml",
+        "A/s2.annotations",
+        "A/s.1_prediction.png",
+        "A/s2.ome.tif",
+    )
     touch(tmp_path, "B/s.1.NDPI", "B/s.1.NDPI.ndpa", "B/s2.png", "B/s2_mask.png")
     touch(tmp_path, "C/s.1.geojson.gz", "C/s2.json", "C/notes.txt", "results/scans.csv")
     touch(tmp_path, ".DS_Store", "A/._s.1.svs", "A/Thumbs.db", "__MACOSX/s.svs", "results/a.png")
@@ -27,7 +34,7 @@ def test_slides_find_their_annotations_and_predictions(tmp_path):
     assert (cohort.name, cohort.has_patients, problems) == (tmp_path.name, False, [])
     assert [(s.place, s.slide, [r.path.name for r in s.readings]) for s in cohort.scans] == [
         ("A/s.1.svs", "s.1", ["s.1.xml"]),
-        ("A/s2.ome.tif", "s2", []),
+        ("A/s2.ome.tif", "s2", ["s2.annotations"]),
         ("B/s.1.NDPI", "s.1", ["s.1.NDPI.ndpa"]),
         ("B/s2.png", "s2", ["s2_mask.png"]),
         ("C/s.1.mrxs", "s.1", ["s.1.geojson.gz"]),

@@ -54,24 +54,27 @@ EXACT = {
     "ones.png": pixels(ONES),
     "255.png": pixels(ONES * 255),
     "bits.png": pixels(ONES > 0),
-    "ids.png": pixels(IDS),
-    "wide ids.png": pixels(np.array([0, 256, 3], np.uint16)[IDS]),
-    "rgb.png": pixels(coloured(BLACK, RED, BLUE)),
+    "wide.png": pixels(ONES.astype(np.uint16) * 256),
+    "rgb.png": pixels(coloured(BLACK, BLUE, BLUE)),
     "rgb ones.bmp": pixels(np.dstack([ONES] * 3)),
-    "on white.png": pixels(coloured(WHITE, RED, BLUE)),
+    "on white.png": pixels(coloured(WHITE, RED, RED)),
     "opaque.png": pixels(coloured((*BLACK, 255), (*WHITE, 255), (*WHITE, 255))),
-    "on clear.png": pixels(coloured((*WHITE, 0), (*RED, 128), (*BLUE, 128))),
+    "on clear.png": pixels(coloured((*WHITE, 0), (*RED, 128), (*RED, 128))),
     "alpha only.png": pixels(coloured((*BLACK, 0), (*BLACK, 255), (*BLACK, 255))),
-    "palette.png": indexed(IDS, BLACK, RED, BLUE),
-    "palette on white.png": indexed(IDS, WHITE, RED, BLUE),
-    "palette with black class.png": indexed(IDS, WHITE, RED, BLACK),
-    "palette on purple.png": indexed(IDS, (68, 1, 84), RED, BLUE),
+    "palette.png": indexed(ONES, BLACK, RED, BLUE),
+    "palette on white.png": indexed(ONES, WHITE, RED, BLUE),
+    "palette with black class.png": indexed(2 * ONES, WHITE, RED, BLACK),
+    "palette on purple.png": indexed(ONES, (68, 1, 84), RED, BLUE),
+    "palette reordered.png": indexed(1 - ONES, RED, BLACK),
+    "imagej.png": indexed(ONES * 255, *np.repeat(np.arange(256)[::-1], 3)),
+    "imagej.tif": tiff(ONES * 255, imagej=True, photometric="miniswhite"),
+    "imagej wide.tif": tiff(ONES.astype(np.uint16), photometric="miniswhite"),
     "palette all black.png": indexed(ONES, BLACK, BLACK),
     "palette reversed.png": indexed(1 - ONES, WHITE, BLACK),
     "palette clear.gif": indexed(1 - ONES, RED, BLUE, transparency=1),
     "bits.tif": tiff(ONES > 0),
     "fax.tif": pixels(ONES > 0, compression="group4"),
-    "ids.tif": tiff(IDS.astype(np.int32) * 70_000, compression="zlib"),
+    "wide.tif": tiff(ONES.astype(np.int32) * 70_000, compression="zlib"),
     "tiles.tif": tiff(ONES, tile=(32, 32), compression="lzw"),
     "float.tif": tiff(ONES.astype(np.float32)),
     "coarse.png": pixels(EXPECTED),
@@ -91,7 +94,7 @@ def test_forms_that_give_the_very_mask(tmp_path, name):
     EXACT[name](tmp_path / name)
     found = read(tmp_path / name, include=("node",))
     assert np.array_equal(found.mask, EXPECTED)
-    assert (found.groups, found.warnings, found.unscanned_mm2) == ((), (), 0)
+    assert (found.warnings, found.unscanned_mm2) == ((), 0)
 
 
 @pytest.mark.parametrize("name", CLOSE)
@@ -113,21 +116,20 @@ def test_hundreds_of_instances_are_not_shades(tmp_path):
     assert np.array_equal(found.mask, ids > 0)
 
 
-@pytest.mark.parametrize(("peak", "share"), [(250, 1), (90, 0)])
-def test_probabilities_count_from_a_half(tmp_path, peak, share):
-    shades = cv2.GaussianBlur(ONES * np.float32(peak), (0, 0), 3) + np.linspace(2, 5, 320)
+def test_probabilities_count_from_a_half(tmp_path):
+    shades = cv2.GaussianBlur(ONES * np.float32(250), (0, 0), 3) + np.linspace(2, 5, 320)
     found = read(write_image(tmp_path / "a.png", shades.astype(np.uint8)), is_prediction=True)
-    assert found.mask.sum() == pytest.approx(share * EXPECTED.sum(), rel=0.02)
+    assert found.mask.sum() == pytest.approx(EXPECTED.sum(), rel=0.02)
 
 
-def test_classes_are_flagged_and_can_be_chosen(tmp_path):
+def test_classes_have_to_be_chosen(tmp_path):
     classes = ONES.copy()
     classes[80:120, 100:140], classes[145:155, 250:260] = 2, 2
     classes[:10, :10] = 1
     path = write_image(tmp_path / "a.png", classes)
-    assert "'1', '2' all count" in read(path).warnings[0]
-    found = read(path, include=("2",))
-    assert (found.mask.sum(), found.groups, found.selected) == (68, ("1", "2"), ("2",))
+    with pytest.raises(UserError, match=r"'1' in .*'2' in .*labels\.include"):
+        read(path)
+    assert read(path, include=("2",)).mask.sum() == 68
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg"])
@@ -162,8 +164,8 @@ def test_a_mask_of_the_plane_reports_what_lies_outside_the_box(tmp_path):
         ("cropped.png", ONES[:, :310], "aspect ratio"),
         ("turned.png", ONES.T, "aspect ratio"),
         ("inverted.png", 255 - ONES * 255, "inverted"),
-        ("colour map.png", coloured((68, 1, 84), RED, RED), "no background"),
-        ("slide.png", RGB, "no background"),
+        ("colour map.png", coloured((68, 1, 84), RED, RED), "no one meaning"),
+        ("slide.png", RGB, "no one meaning|looks like a picture"),
         ("slide.jpg", RGB, "looks like a picture"),
         ("ones.jpg", ONES * 4, "lost in noise"),
         ("logits.tif", ONES - np.float32(0.5), "negative"),
@@ -174,7 +176,20 @@ def test_what_cannot_be_meant_is_refused(tmp_path, name, array, cause):
         read(write_image(tmp_path / name, array))
 
 
-def test_an_inverted_prediction_is_a_result(tmp_path):
-    found = read(write_image(tmp_path / "a.png", 1 - ONES), is_prediction=True)
+def test_an_inverted_prediction_is_refused_turned_or_scored_as_it_lies(tmp_path):
+    path = write_image(tmp_path / "a.png", 1 - ONES)
+    with pytest.raises(UserError, match=r"inverted.*labels\.prediction_include=\[0\]"):
+        read(path, is_prediction=True)
+    assert np.array_equal(read(path, is_prediction=True, prediction_include=("0",)).mask, EXPECTED)
+    found = read(path, is_prediction=True, misfit="warn")
     assert np.array_equal(found.mask, ~EXPECTED)
     assert "inverted" in found.warnings[0]
+
+
+def test_an_inverted_mask_is_refused_where_tissue_reaches_the_rim(tmp_path):
+    rings = [blob(20, 100, 66)]
+    overview = Overview(shrink(picture(rings, (320, 240)), 5), OVERVIEW.scanned, GEOMETRY)
+    path = write_image(tmp_path / "a.png", ~inside(rings, (320, 240)))
+    with pytest.raises(UserError, match="inverted"):
+        read(path, overview)
+    assert np.array_equal(read(path, overview, include=("0",)).mask, inside(rings, (64, 48), 5))

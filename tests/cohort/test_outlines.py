@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -79,7 +80,7 @@ def test_ndpa_counts_from_the_centre_of_the_glass(tmp_path):
     )
     found = read(path, read_overview(slide, 32, 4, ScannerSettings()), include=("node",))
     assert np.array_equal(found.mask, mask(NODE, OTHER))
-    assert (found.groups, found.warnings) == ((), ())
+    assert found.warnings == ()
     # The manifest's pixel size rescales the overview; the outlines stay on the same tissue.
     corrected = read(path, read_overview(slide, 40, 5, ScannerSettings()))
     assert np.array_equal(corrected.mask, found.mask)
@@ -100,11 +101,11 @@ def test_ndpa_shapes(tmp_path):
     assert np.array_equal(found.mask, np.hypot(x - 200, y - 170) < 80)
     assert "ruler × 1, pin × 1" in found.warnings[0]
 
-    path = files.write_ndpa(tmp_path / "b", {"hole": [NODE], "edge": [OTHER[:20]]}, (512, 384), 4)
-    found = read(edited(path, "<closed>1", "<closed>0"))
-    assert np.array_equal(found.mask, mask(NODE))
-    assert "open line × 1" in found.warnings[0]
-    assert "titles are not classes" in found.warnings[1]
+    path = files.write_ndpa(tmp_path / "b", {"LN 1": [NODE], "edge": [OTHER[:30]]}, (512, 384), 4)
+    edited(path, "<closed>1", "<closed>0")
+    assert np.array_equal(read(path, open_lines="skip").mask, mask(NODE))
+    with pytest.raises(UserError, match=r"labels\.include"):
+        read(path)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -112,9 +113,7 @@ def test_asap_with_decimal_commas_shuffled_vertices_and_any_encoding(tmp_path, e
     lines = write_asap(tmp_path / "a", {"Liège": [NODE]}).read_text("utf-8").splitlines()
     lines[5:65] = sorted(line.replace(".", ",") for line in lines[5:65])
     (tmp_path / "a").write_text("\r\n".join(["", *lines]), encoding)
-    found = read(tmp_path / "a")
-    assert np.array_equal(found.mask, mask(NODE))
-    assert found.groups == found.selected == ("Liège",)
+    assert np.array_equal(read(tmp_path / "a", include=("Liège",)).mask, mask(NODE))
 
 
 @pytest.mark.parametrize(
@@ -122,15 +121,16 @@ def test_asap_with_decimal_commas_shuffled_vertices_and_any_encoding(tmp_path, e
     [("Spline", 1), ("Rectangle", 1), ("Dot", 0), ("PointSet", 0), ("Measurement", 0)],
 )
 def test_asap_types(tmp_path, kind, is_area):
-    found = read(edited(write_asap(tmp_path / "a", {"None": [HOLE]}), "Polygon", kind))
-    assert (found.mask.sum(), len(found.warnings)) == (25 * is_area, 1 - is_area)
+    path = write_asap(tmp_path / "a", {"None": [HOLE, HOLE + 48]})
+    found = read(save(tmp_path, path.read_text().replace("Polygon", kind, 1)))
+    assert (found.mask.sum(), len(found.warnings)) == (25 + 25 * is_area, 1 - is_area)
 
 
 def test_nested_asap_groups(tmp_path):
     outlines = {"left": [NODE], "right": [OTHER], "fat": [HOLE]}
     path = write_asap(tmp_path / "a", outlines, {"left": "nodes", "right": "nodes", "fat": "Holes"})
     assert np.array_equal(read(path, include=("nodes",)).mask, mask(NODE, OTHER) & ~mask(HOLE))
-    assert read(path, include=("right",)).selected == ("nodes: right",)
+    assert np.array_equal(read(path, include=("right",)).mask, mask(OTHER))
     with pytest.raises(UserError, match="circle"):
         read(write_asap(tmp_path / "b", outlines, {"left": "right", "right": "left"}))
 
@@ -141,30 +141,51 @@ class TestSelection:
     def test_exclusions_come_last_and_overlaps_do_not_cancel(self, tmp_path, write, name):
         found = read(write(tmp_path / "a", {name: [HOLE], "node": [NODE], "Node": [NODE[::-1]]}))
         assert np.array_equal(found.mask, mask(NODE) & ~mask(HOLE))
-        assert (found.groups, found.warnings) == (("node",), ())
+        assert found.warnings == ()
 
     def test_several_groups_need_a_choice(self, tmp_path, write):
         path = write(tmp_path / "a", {"node": [NODE], "fat": [OTHER]})
-        with pytest.raises(UserError, match=r"'node', 'fat'.*labels\.include"):
+        with pytest.raises(UserError, match=r"'node' in .*'fat' in .*labels\.include"):
             read(path)
         found = read(path, include=("Fat",))
         assert np.array_equal(found.mask, mask(OTHER))
-        assert (found.groups, found.selected) == (("node", "fat"), ("fat",))
 
-    def test_a_selection_binds_a_prediction_only_where_it_matches(self, tmp_path, write):
+    def test_a_prediction_under_another_name_has_to_be_named(self, tmp_path, write):
         path = write(tmp_path / "a", {"model": [NODE]})
-        truth = read(path, include=("node",))
-        assert not truth.mask.any()
-        assert "matches none" in truth.warnings[0]
-        assert np.array_equal(read(path, include=("node",), is_prediction=True).mask, mask(NODE))
+        with pytest.raises(UserError, match=r"labels\.include names 'tumour'"):
+            read(path, include=("tumour",))
+        with pytest.raises(UserError, match=r"labels\.prediction_include"):
+            read(path, include=("tumour",), is_prediction=True)
+        found = read(path, include=("tumour",), prediction_include=("model",), is_prediction=True)
+        assert np.array_equal(found.mask, mask(NODE))
+        ours = write(tmp_path / "b", {"node": [NODE]})
+        assert np.array_equal(read(ours, include=("tumour",), is_prediction=True).mask, mask(NODE))
+
+    def test_islands_within_islands(self, tmp_path, write):
+        node, hole, island, pond, islet = (blob(200, 170, r) for r in (110, 90, 70, 45, 20))
+        found = read(write(tmp_path / "a", {"node": [islet, node, island], "hole": [pond, hole]}))
+        expected = mask(node) ^ mask(hole) ^ mask(island) ^ mask(pond) ^ mask(islet)
+        assert np.array_equal(found.mask, expected)
+
+    def test_an_exclusion_around_a_node_strikes_it_out(self, tmp_path, write):
+        path = write(tmp_path / "a", {"node": [NODE, OTHER], "exclusion": [blob(420, 250, 70)]})
+        assert np.array_equal(read(path).mask, mask(NODE))
+
+    def test_an_ignored_group_overrules_the_foreground(self, tmp_path, write):
+        path = write(tmp_path / "a", {"node": [NODE], "Fold": [HOLE, OTHER]})
+        found = read(path, ignore=("fold",))
+        assert np.array_equal(found.ignored, mask(HOLE, OTHER))
+        assert np.array_equal(found.mask, mask(NODE) & ~mask(HOLE))
 
     def test_no_shapes_is_a_slide_without_nodes(self, tmp_path, write):
         found = read(write(tmp_path / "a", {}))
-        assert (found.mask.sum(), found.groups, found.warnings) == (0, (), ())
+        assert (found.mask.sum(), found.warnings) == (0, ())
 
-    def test_a_node_classed_as_negative_is_flagged_and_can_be_asked_for(self, tmp_path, write):
+    def test_a_node_classed_as_negative_is_no_hole(self, tmp_path, write):
         path = write(tmp_path / "a", {"Positive": [NODE], "Negative": [OTHER]})
-        assert "'Negative' is cut out" in read(path).warnings[0]
+        with pytest.raises(UserError, match=r"'Negative' in .* no hole.*labels\.include"):
+            read(path)
+        assert np.array_equal(read(path, include=("positive",)).mask, mask(NODE))
         assert np.array_equal(read(path, include=("positive", "negative")).mask, mask(NODE, OTHER))
 
 
@@ -180,6 +201,16 @@ GEOJSON = {
     "geometry collection": feature(
         {"type": "GeometryCollection", "geometries": [HOLED, {"type": "Point"}]}
     ),
+    "closed lines": [
+        feature({"type": "LineString", "coordinates": [*ring.tolist(), ring[0].tolist()]}, name)
+        for name, ring in (("node", NODE), ("hole", HOLE))
+    ],
+    "boundary": {"type": "MultiLineString", "coordinates": HOLED["coordinates"][::-1]},
+    "names and no class": [
+        feature(polygon(NODE), name="LN 1"),
+        feature(polygon(HOLE), name="Hole"),
+    ],
+    "only detections": feature(HOLED, "node", objectType="detection"),
     "detections": [
         feature(HOLED, "node", childObjects=[feature(polygon(HOLE), "a", objectType="cell")]),
         {"id": "PathDetectionObject", "geometry": polygon(OTHER)},
@@ -210,6 +241,127 @@ def test_imagescope_negative_regions_cut_their_own_layer(tmp_path):
     assert np.array_equal(read(path).mask, mask(NODE) & ~mask(HOLE))
 
 
+@pytest.mark.parametrize("as_text", [json.dumps, str])
+def test_a_class_saved_as_text(tmp_path, as_text):
+    shapes = [
+        feature(polygon(ring), classification=as_text({"name": name, "color": [1, 2, 3]}))
+        for name, ring in (("Tumor", NODE), ("Stroma", OTHER))
+    ]
+    assert np.array_equal(read(save(tmp_path, shapes), include=("tumor",)).mask, mask(NODE))
+
+
+def halo(folder, *regions):
+    body = "".join(
+        f'<Region Type="{kind}" HasEndcaps="0" NegativeROA="{is_negative:d}"><Vertices>'
+        + "".join(f'<V X="{x}" Y="{y}"/>' for x, y in points)
+        + "</Vertices><Comments/></Region>"
+        for kind, is_negative, points in regions
+    )
+    layer = f'<Annotation Name="node" Visible="True"><Regions>{body}</Regions></Annotation>'
+    return save(folder, f"<Annotations>{layer}</Annotations>")
+
+
+def test_halo_shapes_with_an_island(tmp_path):
+    island = box(168, 168, 192, 192)
+    path = halo(
+        tmp_path,
+        ("Polygon", False, island),
+        ("Polygon", False, NODE),
+        ("Rectangle", True, [(160, 160), (200, 200)]),
+        ("Ellipse", False, [(388, 226), (452, 274)]),
+        ("Ruler", False, [(0, 0), (99, 99)]),
+        ("Pin", False, [(5, 5)]),
+    )
+    y, x = np.indices((48, 64)) * 8 + 4
+    oval = np.hypot((x - 420) / 32, (y - 250) / 24) < 1
+    assert np.array_equal(read(path).mask, mask(NODE) & ~mask(HOLE) | mask(island) | oval)
+
+
+def as_lines(folder, kind, strokes):
+    if kind == "imagescope":
+        return files.write_imagescope(folder / "a", {"node": strokes})
+    if kind == "halo":
+        return halo(folder, *(("Polygon", False, stroke) for stroke in strokes))
+    if kind == "ndpa":
+        path = files.write_ndpa(folder / "a", {"1": strokes}, (512, 384), 4)
+        return edited(path, "<closed>1", "<closed>0")
+    lines = [stroke.tolist() for stroke in strokes]
+    return save(folder, feature({"type": "MultiLineString", "coordinates": lines}))
+
+
+@pytest.mark.parametrize("kind", ["imagescope", "halo", "ndpa", "geojson"])
+class TestStrokes:
+    @pytest.mark.parametrize("count", [2, 3, 7])
+    def test_they_are_joined_in_any_order_and_direction(self, tmp_path, kind, count):
+        rng = np.random.default_rng(count)
+        strokes = [*np.array_split(NODE, count), *np.array_split(OTHER, 2)]
+        drawn = [strokes[i][:: rng.choice([-1, 1])] for i in rng.permutation(len(strokes))]
+        found = read(as_lines(tmp_path, kind, drawn))
+        assert np.array_equal(found.mask, mask(NODE, OTHER))
+        assert found.warnings == ()
+
+    def test_half_an_outline_is_ambiguous(self, tmp_path, kind):
+        path = as_lines(tmp_path, kind, [NODE[:30], OTHER])
+        with pytest.raises(UserError, match=r"does not close.*labels\.open_lines"):
+            read(path)
+        assert np.array_equal(read(path, open_lines="close").mask, mask(NODE[:30], OTHER))
+        assert np.array_equal(read(path, open_lines="skip").mask, mask(OTHER))
+
+    def test_a_straight_line_is_a_mark_and_no_outline(self, tmp_path, kind):
+        ruler = np.array([(100, 170), (300, 170)])
+        assert np.array_equal(read(as_lines(tmp_path, kind, [NODE, ruler])).mask, mask(NODE))
+        with pytest.raises(UserError, match="None of its shapes"):
+            read(as_lines(tmp_path, kind, [ruler]))
+
+
+def named(folder, kind, shapes):
+    """Shapes that have names, and no class."""
+    if kind == "geojson":
+        return save(folder, [feature(polygon(ring), name=name) for name, ring in shapes])
+    if kind == "ndpa":
+        return files.write_ndpa(folder / "a", {n: [ring] for n, ring in shapes}, (512, 384), 4)
+    names, rings = iter(name for name, _ in shapes), [ring for _, ring in shapes]
+    if kind == "asap":
+        path, key = write_asap(folder / "a", {"None": rings}), "<Annotation Name"
+    else:
+        path, key = files.write_imagescope(folder / "a", {"": rings}), "Text"
+    return save(
+        folder, re.sub(f'{key}="[^"]*"', lambda _: f'{key}="{next(names)}"', path.read_text())
+    )
+
+
+@pytest.mark.parametrize("kind", ["geojson", "ndpa", "asap", "imagescope"])
+def test_names_stand_in_for_classes(tmp_path, kind):
+    path = named(tmp_path, kind, [("Tumor 1", NODE), ("Fat", OTHER), ("hole", HOLE)])
+    with pytest.raises(UserError, match=r"Tumor 1.*Fat.*labels\.include"):
+        read(path)
+    assert np.array_equal(read(path, include=("tumor",)).mask, mask(NODE) & ~mask(HOLE))
+    path = named(tmp_path, kind, [("LN 1", NODE), ("LN 2", OTHER)])
+    assert np.array_equal(read(path).mask, mask(NODE, OTHER))
+    path = named(tmp_path, kind, [("Gleason 3", NODE), ("Gleason 4", OTHER)])
+    with pytest.raises(UserError, match="different groups"):
+        read(path)
+    assert np.array_equal(read(path, include=("Gleason 4",)).mask, mask(OTHER))
+
+
+def test_detections_within_a_region(tmp_path):
+    found = [feature(polygon(HOLE), "Tumor", objectType="detection")]
+    path = save(tmp_path, feature(polygon(NODE), "Region", childObjects=found))
+    assert np.array_equal(read(path, include=("tumor",)).mask, mask(HOLE))
+    path = save(tmp_path, feature(polygon(NODE), "Tumor", childObjects=found))
+    with pytest.raises(UserError, match=r"labels\.prediction_objects"):
+        read(path, is_prediction=True)
+    assert np.array_equal(read(path, objects="annotations").mask, mask(NODE))
+    assert np.array_equal(read(path, objects="detections").mask, mask(HOLE))
+
+
+def test_cells_count_only_if_asked_for(tmp_path):
+    path = save(tmp_path, feature(polygon(HOLE), "Tumor", objectType="cell"))
+    with pytest.raises(UserError, match=r"cell × 1.*labels\.objects"):
+        read(path)
+    assert np.array_equal(read(path, objects="detections").mask, mask(HOLE))
+
+
 def test_imagescope_shapes_of_two_vertices(tmp_path):
     def of_type(kind):
         path = files.write_imagescope(tmp_path / "a", {"node": [[(280, 120), (120, 216)]]})
@@ -218,7 +370,10 @@ def test_imagescope_shapes_of_two_vertices(tmp_path):
     y, x = np.indices((48, 64)) * 8 + 4
     assert np.array_equal(of_type(1), mask(box(120, 120, 280, 216)))
     assert np.array_equal(of_type(2), np.hypot((x - 200) / 80, (y - 168) / 48) < 1)
-    assert not of_type(4).any()
+    with pytest.raises(UserError, match=r"None of its shapes.*ruler × 1"):
+        of_type(4)
+    with pytest.raises(UserError, match="unknown type '17'"):
+        of_type(17)
 
 
 def test_outlines_drawn_on_a_finer_scan(tmp_path):
@@ -239,15 +394,24 @@ def test_outlines_that_fit_the_other_origin_name_the_setting(tmp_path, corner):
     ):
         with pytest.raises(UserError, match=f"Set annotation_origin to {origin}"):
             read(path, view)
-        assert f"to {origin}" in read(path, view, is_prediction=True).warnings[0]
+        with pytest.raises(UserError, match=f"Set annotation_origin to {origin}"):
+            read(path, view, is_prediction=True)
         assert np.array_equal(read(path, view, origin=origin).mask, mask(NODE))
 
 
-def test_outlines_on_pale_tissue_are_flagged_and_kept(tmp_path):
-    path = write_asap(tmp_path / "a", {"node": [box(400, 16, 480, 96)]})
-    assert read(path).mask.sum() == 100
+def test_outlines_on_pale_tissue_are_flagged_and_those_on_glass_refused(tmp_path):
+    path = write_asap(tmp_path / "a", {"node": [box(384, 16, 480, 280)]})
     assert "fatty node" in read(path).warnings[0]
+    path = write_asap(tmp_path / "a", {"node": [box(400, 16, 480, 96)]})
+    with pytest.raises(UserError, match=r"0% of its area lies on stained.*labels\.misfit"):
+        read(path)
+    assert read(path, misfit="warn").mask.sum() == 100
     assert read(path, is_prediction=True).warnings == ()
+
+
+def test_an_outline_partly_off_the_image_and_mostly_on_glass_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"on stained tissue.*annotation_mpp"):
+        read(write_asap(tmp_path / "a", {"node": [NODE * 2]}))
 
 
 def test_area_that_was_never_scanned_is_reported(tmp_path):

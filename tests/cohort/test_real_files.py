@@ -10,7 +10,7 @@ import shapely
 from PIL import Image
 from shapely.geometry import shape
 
-from scanvar_runner.cohort.annotations.reader import read_annotation
+from scanvar_runner.cohort.annotations.reader import read_annotation, survey
 from scanvar_runner.cohort.listing.manifest import load_cohort
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import Labels, Reading, ScannerSettings
@@ -143,8 +143,12 @@ def test_annotations_match_shapely(real_data, kind, count, areas):
         glass = np.full((SIDE_PX, SIDE_PX, 3), 240, np.uint8)
         overview = Overview(glass, np.ones(glass.shape[:2], bool), geometry)
         reading, scanner = Reading("", path, 1), ScannerSettings(annotation_origin="level0")
-        groups = read_annotation(reading, overview, Labels(include=("?",)), scanner).groups
-        found = read_annotation(reading, overview, Labels(include=groups), scanner).mask
+        if not expected.area:
+            with pytest.raises(UserError, match=r"None of its shapes|does not close"):
+                read_annotation(reading, overview, Labels(), scanner)
+            continue
+        labels = Labels(include=survey(path, Labels()).groups)
+        found = read_annotation(reading, overview, labels, scanner).mask
 
         x, y = (
             start + (np.arange(SIDE_PX) + 0.5) * length / SIDE_PX

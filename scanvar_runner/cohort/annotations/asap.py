@@ -35,7 +35,9 @@ def parse_asap(root: Element) -> Drawing:
         outer = ring([(point.get("x"), point.get("y")) for point in points], owner)
         if kind == "rectangle" and len(outer) == 2:
             outer = rectangle(outer)
-        drawing.add(Shape(_group(_parent(annotation), parents), outer))
+        parent = _parent(annotation)
+        title = "" if parent else tidy(annotation.get("name", ""))
+        drawing.add(Shape(_group(parent, parents), outer, title=title))
     return drawing
 
 

@@ -5,11 +5,11 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from scanvar_runner.cohort.annotations.shapes import Drawing, Shape, ellipse, number, ring
+from scanvar_runner.cohort.groups import UNCLASSIFIED
 from scanvar_runner.cohort.text import folded, tidy
 from scanvar_runner.errors import UserError
 
 _MARKS = {"linearmeasure": "ruler", "pointer": "arrow"}
-CLOSING_GAP = 0.2  # of its length; an open line whose ends are nearer was drawn around something
 
 
 def parse_ndpa(root: Element) -> Drawing:
@@ -27,20 +27,13 @@ def parse_ndpa(root: Element) -> Drawing:
                 outer = ellipse(_points([annotation], owner) + np.array([[-radius], [radius]]))
             elif kind == "freehand":
                 outer = _points(annotation.findall("pointlist/point"), owner)
-                if annotation.findtext("closed", "1").strip() == "0" and not _ends_meet(outer):
-                    drawing.skipped["open line"] += 1
-                    continue
             else:
                 drawing.skipped[_MARKS.get(kind, kind)] += 1
                 continue
-            drawing.add(Shape(None, outer, title=title))
+            is_open = kind == "freehand" and annotation.findtext("closed", "1").strip() == "0"
+            drawing.add(Shape(UNCLASSIFIED, outer, title=title, is_open=is_open))
     return drawing
 
 
 def _points(elements: list[Element], owner: str) -> np.ndarray:
     return ring([(point.findtext("x"), point.findtext("y")) for point in elements], owner)
-
-
-def _ends_meet(line: np.ndarray) -> bool:
-    length = np.linalg.norm(np.diff(line, axis=0), axis=1).sum()
-    return len(line) > 2 and bool(np.linalg.norm(line[-1] - line[0]) <= CLOSING_GAP * length)

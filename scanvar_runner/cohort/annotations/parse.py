@@ -10,17 +10,24 @@ from scanvar_runner.cohort.annotations.imagescope import parse_imagescope
 from scanvar_runner.cohort.annotations.ndpa import parse_ndpa
 from scanvar_runner.cohort.annotations.qupath import parse_geojson
 from scanvar_runner.cohort.annotations.shapes import Drawing
+from scanvar_runner.cohort.annotations.strokes import with_strokes_joined
 from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
+from scanvar_runner.cohort.scan import Objects
 from scanvar_runner.cohort.text import decode
 from scanvar_runner.cohort.xml_tree import parse_xml
 from scanvar_runner.errors import UserError
 
 _IMAGE_MAGIC = (*TIFF_MAGIC, b"\x89PNG", b"\xff\xd8\xff", b"BM", b"GIF8", b"RIFF", b"P4", b"P5")
-_FORMATS = "Use ASAP or ImageScope XML, QuPath GeoJSON, NDPA, or a mask image."
+_FORMATS = "Use ASAP, ImageScope or HALO XML, QuPath GeoJSON, NDPA, or a mask image."
 
 
-def parse_outlines(path: Path) -> Drawing | None:
-    """The shapes in a file, or None if it is an image."""
+def parse_outlines(path: Path, objects: Objects) -> Drawing | None:
+    """The shapes in a file, with its strokes joined; or None if it is an image."""
+    drawing = _parse(path, objects)
+    return drawing and with_strokes_joined(drawing)
+
+
+def _parse(path: Path, objects: Objects) -> Drawing | None:
     try:
         with path.open("rb") as file:
             head = file.read(8)
@@ -47,7 +54,7 @@ def parse_outlines(path: Path) -> Drawing | None:
             "save an annotation file with no shapes."
         )
     if text.startswith(("{", "[")):
-        return parse_geojson(text)
+        return parse_geojson(text, objects)
     if not text.startswith("<"):
         raise UserError(f"It is neither XML, JSON nor an image. {_FORMATS}")
     root = parse_xml(text)

@@ -11,6 +11,8 @@ from scanvar_runner.errors import UserError
 
 ORIGINS = {"level0": "the corner of the full plane", "bounds": "the corner of the scanned box"}
 PALE_SHARE = 0.5
+BARE_SHARE = 0.1  # even fat has more stain than this
+OVERHANG_SHARE = 0.1  # with so much off the image, a pale outline is at the wrong scale
 UNSCANNED_SHARE = 0.01
 
 
@@ -20,6 +22,7 @@ class Placed:
 
     mask: np.ndarray  # the overview's shape; may cover unscanned pixels
     outside_px: float  # area beyond the overview, in its pixels
+    ignored: np.ndarray  # like `mask`, and overrules it
 
     @property
     def area_px(self) -> float:
@@ -47,10 +50,12 @@ def judge_fit(
     overview: Overview,
     scanner: ScannerSettings,
     is_mask: bool,
+    is_prediction: bool,
 ) -> tuple[str | None, list[str]]:
     """Why the annotation is surely misplaced, if it is; and lesser doubts.
 
-    `placements` holds it under the chosen origin, then under the other if that differs.
+    `placements` holds it under the chosen origin, then under the other if that differs. A
+    prediction that only misses the tissue is a result.
     """
     (_, placed), *rivals = placements.items()
     if not placed.area_px:
@@ -72,7 +77,7 @@ def judge_fit(
             )
             if scanner.annotation_origin == "auto":
                 return f"{message}, or to {other_origin(origin)} if it is right as it is.", []
-            if fit < 0.25:
+            if fit < 0.25 and not is_prediction:
                 return f"{message}.", []
             doubts.append(f"{message} if the contact sheet shows it displaced.")
 
@@ -83,15 +88,20 @@ def judge_fit(
             "image; give `annotation_mpp` if it was drawn at another resolution, or set "
             "annotation_origin for its scanner."
         ), []
-    if is_mask and (around := _share_of_rim_if_inverted(placed.mask, tissue, overview.scanned)):
-        message = (
-            "The mask covers the glass and leaves out tissue, so it seems inverted. "
-            "If it is, save it with 0 (black) as background."
-        )
-        # Pale glands look like glass too, but do not go all round a field.
-        if around > 0.97:
-            return message, []
-        doubts.append(message)
+    if is_mask and _seems_inverted(placed.mask, tissue, overview.scanned & ~placed.ignored):
+        setting = "labels.prediction_include" if is_prediction else "labels.include"
+        return (
+            "The mask covers the glass and leaves out tissue, so it seems inverted. Save it with "
+            f"0 (black) as background, or set {setting}=[0] if all masks are so."
+        ), []
+    if is_prediction:
+        return None, doubts
+    is_overhanging = placed.outside_px > OVERHANG_SHARE * placed.area_px
+    if tissue.any() and fit < (PALE_SHARE if is_overhanging else BARE_SHARE) * (1 - unscanned):
+        return (
+            f"Only {fit:.0%} of its area lies on stained tissue. Check that it belongs to this "
+            "image; give `annotation_mpp` if it was drawn at another resolution."
+        ), []
     if unscanned > UNSCANNED_SHARE:
         area_mm2 = unscanned * placed.area_px * overview.geometry.pixel_mm2
         doubts.append(
@@ -106,14 +116,14 @@ def judge_fit(
     return None, doubts
 
 
-def _share_of_rim_if_inverted(mask: np.ndarray, tissue: np.ndarray, scanned: np.ndarray) -> float:
-    """0 unless it covers the glass around the tissue. A gland's lumen alone is not that."""
-    glass = scanned & ~tissue
+def _seems_inverted(mask: np.ndarray, tissue: np.ndarray, scanned: np.ndarray) -> bool:
+    """Whether it covers the glass around the tissue. A gland's lumen alone is not that."""
+    glass, tissue = scanned & ~tissue, scanned & tissue
     rim = scanned.copy()
     rim[1:-1, 1:-1] &= ~(
         scanned[:-2, 1:-1] & scanned[2:, 1:-1] & scanned[1:-1, :-2] & scanned[1:-1, 2:]
     )
     if not tissue.any() or glass[rim].mean() < 0.5:
-        return 0
+        return False
     on_glass = mask[rim & glass].mean() > 0.98 and mask[glass].mean() > 0.9
-    return float(mask[rim].mean()) if on_glass and mask[tissue].mean() < 0.98 else 0
+    return bool(on_glass and mask[tissue].mean() < 0.98)

@@ -17,11 +17,13 @@ ELLIPSE_VERTICES = 720
 class Shape:
     """An area. Rings are (vertices, 2) floats in the file's own coordinates."""
 
-    group: str | None  # None in formats that have no classes
+    group: str  # its class or layer
     outer: np.ndarray
     holes: tuple[np.ndarray, ...] = ()
     is_negative: bool = False  # cut out of its group
-    title: str = ""
+    title: str = ""  # its own name, where that may stand for a class
+    is_open: bool = False  # a line whose ends do not meet
+    is_detection: bool = False  # made by an algorithm in QuPath
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Drawing:
             )
         if not all((np.abs(ring) <= limits.COORDINATE).all() for ring in rings):
             raise UserError("It has a coordinate that is far off any slide. Export it again.")
-        if len(shape.outer) < 3:
+        if len(shape.outer) < (2 if shape.is_open else 3):
             self.skipped["outline of under 3 points"] += 1
         else:
             self.shapes.append(shape)

@@ -16,7 +16,7 @@ _IMAGE = re.compile(
     r"|jpe?g|jp2|bmp|gif|webp|isyntax|i2syntax|vsi|kfb|sdpc|lif|nd2)$",
     re.I,
 )
-_OUTLINES = re.compile(r"\.(xml|ndpa|(geo)?json(\.gz)?)$", re.I)
+_OUTLINES = re.compile(r"\.(xml|ndpa|annotations|(geo)?json(\.gz)?)$", re.I)
 _ROLE = re.compile(r"[_.-](?:(masks?|annotations?|labels)|predictions?)$", re.I)
 
 
