@@ -200,6 +200,7 @@ def test_groups_are_compared_across_files(read):
         ([values(1, 2, 3), values(1, 1)], [], "no one meaning"),
         ([values(1, -1, dtype=np.int16)], [], "no one meaning"),
         ([colours(RED, GREEN, BLACK)], [], "'#00ff00'"),
+        ([colours(RED, GREEN, BLACK).astype(np.uint16) * 257], [], "'#00ff00'"),
         ([(colours(RED, GREEN, BLACK), ".jpg")], [], "several colours"),
         ([(values(255, 128), ".jpg")], [], "whole areas of the value 12"),
         ([(values(255), ".jpg"), (values(150), ".jpg")], [], "whole areas of the value 1[45]"),

@@ -60,6 +60,7 @@ EXACT = {
     "on white.png": pixels(coloured(WHITE, RED, RED)),
     "opaque.png": pixels(coloured((*BLACK, 255), (*WHITE, 255), (*WHITE, 255))),
     "on clear.png": pixels(coloured((*WHITE, 0), (*RED, 128), (*RED, 128))),
+    "faint overlay.png": pixels(coloured((*BLACK, 0), (*WHITE, 90), (*WHITE, 90))),
     "alpha only.png": pixels(coloured((*BLACK, 0), (*BLACK, 255), (*BLACK, 255))),
     "palette.png": indexed(ONES, BLACK, RED, BLUE),
     "palette on white.png": indexed(ONES, WHITE, RED, BLUE),

@@ -118,10 +118,10 @@ def test_asap_with_decimal_commas_shuffled_vertices_and_any_encoding(tmp_path, e
 
 @pytest.mark.parametrize(
     ("kind", "is_area"),
-    [("Spline", 1), ("Rectangle", 1), ("Dot", 0), ("PointSet", 0), ("Measurement", 0)],
+    [("Spline", 1), ("None", 1), ("Rectangle", 1), ("Dot", 0), ("PointSet", 0), ("Measurement", 0)],
 )
 def test_asap_types(tmp_path, kind, is_area):
-    path = write_asap(tmp_path / "a", {"None": [HOLE, HOLE + 48]})
+    path = write_asap(tmp_path / "a", {"None": [[*HOLE, HOLE[0]], HOLE + 48]})
     found = read(save(tmp_path, path.read_text().replace("Polygon", kind, 1)))
     assert (found.mask.sum(), len(found.warnings)) == (25 + 25 * is_area, 1 - is_area)
 
@@ -160,6 +160,10 @@ class TestSelection:
         assert np.array_equal(found.mask, mask(NODE))
         ours = write(tmp_path / "b", {"node": [NODE]})
         assert np.array_equal(read(ours, include=("tumour",), is_prediction=True).mask, mask(NODE))
+
+    def test_a_negative_shape_around_another_takes_nothing_from_it(self, tmp_path, write):
+        path = write(tmp_path / "a", {"Positive": [HOLE], "Negative": [NODE]})
+        assert np.array_equal(read(path, include=("positive",)).mask, mask(HOLE))
 
     def test_islands_within_islands(self, tmp_path, write):
         node, hole, island, pond, islet = (blob(200, 170, r) for r in (110, 90, 70, 45, 20))
@@ -248,6 +252,17 @@ def test_a_class_saved_as_text(tmp_path, as_text):
         for name, ring in (("Tumor", NODE), ("Stroma", OTHER))
     ]
     assert np.array_equal(read(save(tmp_path, shapes), include=("tumor",)).mask, mask(NODE))
+
+
+@pytest.mark.parametrize(
+    ("key", "names"), [("Tissue_Type", ("Tumor", "Fat")), ("category_id", (1, 2))]
+)
+def test_a_class_under_another_key(tmp_path, key, names):
+    shapes = zip((NODE, OTHER), names, strict=True)
+    path = save(tmp_path, [feature(polygon(ring), **{key: name}) for ring, name in shapes])
+    with pytest.raises(UserError, match="different groups"):
+        read(path)
+    assert np.array_equal(read(path, include=names[:1]).mask, mask(NODE))
 
 
 def halo(folder, *regions):

@@ -15,7 +15,8 @@ from scanvar_runner.cohort.text import folded, tidy
 from scanvar_runner.errors import UserError
 
 _AREAS = ("polygon", "spline", "rectangle")  # ASAP's own masks join a spline's points straight
-_MARKS = {"dot": "dot", "pointset": "point set", "measurement": "ruler", "none": "untyped shape"}
+_UNTYPED = "none"  # its points are read as a line, which may or may not close
+_MARKS = {"dot": "dot", "pointset": "point set", "measurement": "ruler"}
 
 
 def parse_asap(root: Element) -> Drawing:
@@ -27,7 +28,7 @@ def parse_asap(root: Element) -> Drawing:
         if kind in _MARKS:
             drawing.skipped[_MARKS[kind]] += 1
             continue
-        if kind not in _AREAS:
+        if kind not in (*_AREAS, _UNTYPED):
             raise UserError(f"{owner} has the unknown type '{kind}'. Save it again from ASAP.")
         points = annotation.findall("coordinates/coordinate")
         if any("order" in point.attrib for point in points):
@@ -37,7 +38,7 @@ def parse_asap(root: Element) -> Drawing:
             outer = rectangle(outer)
         parent = _parent(annotation)
         title = "" if parent else tidy(annotation.get("name", ""))
-        drawing.add(Shape(_group(parent, parents), outer, title=title))
+        drawing.add(Shape(_group(parent, parents), outer, title=title, is_open=kind == _UNTYPED))
     return drawing
 
 

@@ -59,8 +59,8 @@ def decide_masks(files: Masks, role: Role) -> Decision:
     rules = {}
     for path, own in files.items():
         # The coarser levels of a pyramid are averages, so their edges are grey.
-        is_white_on_black = not wanted and not ignore and values[path] == ("0", "255")
-        threshold = 127.5 if is_white_on_black else None
+        is_white_on_black = values[path] == ("0", "255") and own.top == 255
+        threshold = 127.5 if is_white_on_black and not wanted else None
         by_colour = _is_by_colour(own, files)
         rules[path] = replace(rule, threshold=threshold, by_colour=by_colour)
     return Decision(rules, f"in masks, {text}", errors)

@@ -49,8 +49,9 @@ def label_values(pixels: np.ndarray) -> np.ndarray:
     planes = colour_planes(pixels)
     values = reduce(np.maximum, planes)
     is_coloured = values != reduce(np.minimum, planes)
-    if is_coloured.any() and values.dtype.kind != "f" and values.max() < 256:
-        packed = reduce(lambda high, low: high * 256 + low, (p.astype(np.int64) for p in planes))
+    if is_coloured.any() and not (values % 1).any():
+        levels = (plane.astype(np.int64) >> (8 if values.max() > 255 else 0) for plane in planes)
+        packed = reduce(lambda high, low: high * 256 + low, levels)
         values = np.where(is_coloured, COLOUR + packed, values)
     if pixels.shape[2] in (1, 3) or pixels[..., -1].all():
         return values

@@ -12,7 +12,7 @@ from scanvar_runner.errors import UserError
 ORIGINS = {"level0": "the corner of the full plane", "bounds": "the corner of the scanned box"}
 PALE_SHARE = 0.5
 BARE_SHARE = 0.1  # even fat has more stain than this
-OVERHANG_SHARE = 0.1  # with so much off the image, a pale outline is at the wrong scale
+OVERHANG_SHARE = 0.2  # with so much off the image, a pale outline is at the wrong scale
 UNSCANNED_SHARE = 0.01
 
 

@@ -1,6 +1,7 @@
 """GeoJSON as QuPath and scripts write it."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,8 @@ _DETECTIONS = ("detection", "tile", "cell")
 _NO_OUTLINES = {"tmacore": "TMA core", "root": "root object"}
 # QuPath's own key, then those under which scripts put a class.
 _CLASS_KEYS = ("classification", "class", "class_name", "classname", "label")
+_CLASS_NUMBER_KEYS = ("class_id", "category_id", "label_id")
+_NAME_KEY = re.compile(r"(?!object_?type)\w*(class|label|category|type|group|layer)\w*")
 _EXPORT = "Export it again from QuPath as GeoJSON."
 _BARE = Shape(UNCLASSIFIED, np.empty((0, 2)))
 
@@ -89,14 +92,21 @@ def _visit_feature(feature: dict[str, Any], drawing: Drawing, objects: Objects, 
         drawing.skipped["feature without geometry"] += 1
     elif is_detection or objects != "detections":
         group = _group(properties)
-        title = tidy(str(properties.get("name") or "")) if group == UNCLASSIFIED else ""
+        title = _title(properties) if group == UNCLASSIFIED else ""
         like = replace(_BARE, group=group, title=title, is_detection=is_detection)
         _visit(feature["geometry"], like, drawing, objects, depth + 1)
     _visit(properties.get("childobjects") or [], _BARE, drawing, objects, depth + 1)
 
 
+def _title(properties: dict[str, Any]) -> str:
+    """Its name, or else any text under a key that suggests a class."""
+    texts = (v for k, v in properties.items() if isinstance(v, str) and _NAME_KEY.fullmatch(k))
+    return tidy(str(properties.get("name") or next(texts, "")))
+
+
 def _group(properties: dict[str, Any]) -> str:
-    value = next((properties[key] for key in _CLASS_KEYS if properties.get(key) is not None), None)
+    keys = _CLASS_KEYS + _CLASS_NUMBER_KEYS
+    value = next((properties[key] for key in keys if properties.get(key) is not None), None)
     if isinstance(value, str) and value.lstrip().startswith("{"):
         # Tables have no nested cells, so GDAL saves the class as JSON text, and pandas as Python.
         value = _loaded(value if '"' in value else value.replace("'", '"'))

@@ -56,12 +56,9 @@ def select(drawing: Drawing, labels: Labels, rule: Rule, is_prediction: bool) ->
     shapes = _sorted(drawing, labels)
     is_chosen = cache(lambda group: not rule.include or matches(group, rule.include))
     kept = [shape for shape, group in shapes.candidates.items() if is_chosen(group)]
-    cut = [
-        s for s in shapes.cut if s not in shapes.candidates or not is_chosen(shapes.candidates[s])
-    ]
     layers = dict.fromkeys(folded(shape.group) for shape in (*kept, *shapes.ignored))
     pens = [pen for layer in layers for pen in shapes.negative[layer]]
-    if line := next((s for s in (*kept, *cut, *shapes.ignored, *pens) if s.is_open), None):
+    if line := next((s for s in (*kept, *shapes.cut, *shapes.ignored, *pens) if s.is_open), None):
         x, y = line.outer[0]
         raise UserError(
             f"A line in '{line.group}' that starts at ({x:.0f}, {y:.0f}) does not close. If such "
@@ -75,7 +72,7 @@ def select(drawing: Drawing, labels: Labels, rule: Rule, is_prediction: bool) ->
         )
     remarks = [f"Only areas count; skipped: {_counted(shapes.skipped)}."] if shapes.skipped else []
     ignored = _area(list(shapes.ignored), [], shapes.negative)
-    return Selection(_area(kept, cut, shapes.negative), ignored, remarks)
+    return Selection(_area(kept, shapes.cut, shapes.negative), ignored, remarks)
 
 
 def _sorted(drawing: Drawing, labels: Labels) -> _Sorted:
@@ -104,11 +101,16 @@ def _sorted(drawing: Drawing, labels: Labels) -> _Sorted:
             else:
                 holes = tuple(pen.outer for pen in pens)
                 members = [replace(shape, holes=shape.holes + holes) for shape in members]
-                shapes.cut.extend(members)
-                if not matches(group, (n for n in labels.exclude if folded(n) != NEGATIVE)):
+                if matches(group, (n for n in labels.exclude if folded(n) != NEGATIVE)):
+                    shapes.cut.extend(members)
+                else:
                     maybe_holes |= dict.fromkeys(members, group)
     others = Boxed([*shapes.candidates, *shapes.ignored] if maybe_holes else [])
-    shapes.candidates.update({s: g for s, g in maybe_holes.items() if not others.have_as_hole(s)})
+    for shape, group in maybe_holes.items():
+        if others.have_as_hole(shape):
+            shapes.cut.append(shape)
+        else:
+            shapes.candidates[shape] = group
     return shapes
 
 
