@@ -51,7 +51,7 @@ def perform(request: Request) -> None:
     runner = Runner(folder, request.hardware, request.checkpoint_every_s)
     with ProgressDisplay(runner.missing(data.goals)) as display:
         runner.watchers = [display]
-        problems = inspect(data, inputs.labels, runner).problems
+        problems = inspect(data, runner).problems
     refuse_on_errors(problems)
     show_problems([problem for problem in problems if problem.place != "cohort"], 10)
 

@@ -22,7 +22,7 @@ from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import Inspection, inspect
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, plan_reading
-from scanvar_runner.study.settings import CropExperiment, Inputs, Request
+from scanvar_runner.study.settings import CropExperiment, Request
 from scanvar_runner.study.sweep import Data
 
 MOST_WARNINGS = 10
@@ -62,8 +62,7 @@ class Session:
             own = (e for e in self.request.experiments.values() if isinstance(e, CropExperiment))
             crop_px = min(max(e.method.crop_px for e in own), self.data.inputs.cut_px)
             return inspect_cuts(self.data, crop_px, runner, problems)
-        assert isinstance(self.request.inputs, Inputs)
-        return inspect(self.data, self.request.inputs.labels, runner, problems, pairs)
+        return inspect(self.data, runner, problems, pairs)
 
     def describe(self) -> None:
         if isinstance(self.data, CropTasks):
@@ -150,6 +149,8 @@ def _describe_scans(data: CohortTasks) -> None:
         say(terminal.SYNTHETIC, "yellow")
     if not cohort.has_patients:
         say("No patient ids were given, so each slide counts as its own patient.", "yellow")
+    for decision in data.decisions:
+        say(decision)
     sharing = {s.scanner for s in cohort.scans if len(data.by_slide[s.slide]) > 1}
     if len(cohort.scanners) > 1 and (apart := [s for s in cohort.scanners if s not in sharing]):
         who = (

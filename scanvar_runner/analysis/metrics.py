@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from scanvar_runner.analysis.nearest import boundary, nearest_um
+from scanvar_runner.analysis.rules import SPECK_PX
 from scanvar_runner.colour.quantile import quantile
 from scanvar_runner.colour.regions import Regions
 
@@ -33,6 +34,7 @@ class Score:
     false_nodes: int  # predicted nodes that touch no annotated one
     missed: bool  # exactly one mask is empty, so the distances are the slide's diagonal
     one_class: bool  # the scored pixels are annotated as all background, or as all foreground
+    false_objects: int  # false nodes that are more than specks
     false_mm2: float  # predicted outside the annotation
 
 
@@ -61,7 +63,7 @@ def score(
     else:
         hd_um = hd95_um = extent.diagonal_um if missed else 0.0
     true_sizes, found_px = _nodes(whole_truth, overlap, ignored)
-    _, touching_px = _nodes(whole_predicted, overlap, ignored)
+    pred_sizes, touching_px = _nodes(whole_predicted, overlap, ignored)
     scored = extent.scanned_mm2 / pixel_mm2 if scored_px is None else scored_px
     negatives = max(extent.scanned_mm2 / pixel_mm2 - (true_px + pred_px - both), 0)
     return Score(
@@ -77,6 +79,7 @@ def score(
         false_nodes=int(np.count_nonzero(touching_px == 0)),
         missed=missed,
         one_class=bool(true_px == 0 or true_px > scored - 0.5),
+        false_objects=int(np.count_nonzero((touching_px == 0) & (pred_sizes >= SPECK_PX))),
         false_mm2=float((pred_px - both) * pixel_mm2),
     )
 

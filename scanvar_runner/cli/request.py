@@ -14,7 +14,14 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis.cohort import CropInputs
 from scanvar_runner.study.settings import CropExperiment, Inputs, Request, Selection, Study
 
-_NOT_FOR_CROPS = ("regime.", "statistics.blocks", "statistics.lowest", "statistics.reference")
+_NOT_FOR_CROPS = (
+    "regime.",
+    "statistics.blocks",
+    "statistics.lowest",
+    "statistics.found",
+    "statistics.false",
+    "statistics.reference",
+)
 
 
 def build_request(config: DictConfig, overrides: list[str]) -> Request:

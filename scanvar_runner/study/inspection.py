@@ -8,9 +8,7 @@ from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.checks import ScanFacts, cohort_problems
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.cohort.resolution import WrongResolution, resolution_problem
-from scanvar_runner.cohort.scan import Labels
 from scanvar_runner.study.aligning import Register, register
-from scanvar_runner.study.annotation_checks import annotation_problems
 from scanvar_runner.study.runner import Failure, Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
 
@@ -23,7 +21,6 @@ class Inspection:
 
 def inspect(
     data: CohortTasks,
-    labels: Labels,
     runner: Runner,
     listing_problems: Sequence[Problem] = (),
     pairs: Sequence[Register] = (),
@@ -48,7 +45,7 @@ def inspect(
             problems.append(Problem(scan.place, message, is_error=False))
         rows[-1] |= _measurements(tasks, truth, runner)
         facts.append(_scan_facts(tasks, runner))
-    problems += annotation_problems(data, labels, runner.folder.store)
+    problems += [problem for convention in data.conventions for problem in convention.problems]
     problems += cohort_problems(facts)
     problems += _repeated_images(data)
     problems += _mismatched_scans(pairs, runner) if pairs else []
