@@ -51,6 +51,7 @@ labels:
   open_lines: refuse  # or close, or skip
   misfit: refuse  # or warn, of what seems displaced or inverted
 artefacts: remove  # pen ink, dust and coverslip edges; or keep
+check_scans: true  # whether mismatched scans and copies are kept out
 transfer: false
 consistency: unannotated
 

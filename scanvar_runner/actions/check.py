@@ -3,7 +3,7 @@
 import re
 
 from scanvar_runner.actions import steps
-from scanvar_runner.actions.session import open_unchecked
+from scanvar_runner.actions.session import open_session
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.errors import UserError
 from scanvar_runner.publish.console import say
@@ -11,29 +11,29 @@ from scanvar_runner.publish.contact_sheet import write_contact_sheets, write_cro
 from scanvar_runner.publish.progress import ProgressDisplay
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.terminal import show_problems
-from scanvar_runner.study import records
+from scanvar_runner.study import records, versions
 from scanvar_runner.study.crop_tasks import CropTasks
-from scanvar_runner.study.inspection import pairing_checks
 from scanvar_runner.study.settings import Request
 
 
 def perform(request: Request) -> None:
-    session, listing_problems = open_unchecked(request)
+    session = open_session(request, refuses=False)
     folder, runner = session.folder, session.runner()
     session.describe()
-    pairs = [] if isinstance(session.data, CropTasks) else pairing_checks(session.data)
-    with ProgressDisplay(runner.missing([*session.data.goals, *pairs])) as display:
+    with ProgressDisplay(runner.missing(session.checks)) as display:
         runner.watchers = [display]
-        found = session.inspect(runner, listing_problems, pairs)
+        found = session.inspect(runner)
     errors = sum(problem.is_error for problem in found.problems)
     records.save_cohort(folder, session.data, session.path, found.scans, is_whole=not errors)
+    if not errors:
+        versions.note(folder, session.versions())
     refresh_tables(folder)
     if records.experiments(folder):  # which may have become outdated
         steps.warn(steps.draw_report(request, folder))
-    if isinstance(data := session.settled(), CropTasks):
+    if isinstance(data := session.data, CropTasks):
         sheets = write_crop_sheet(data, runner)
     else:
-        sheets = write_contact_sheets(data, runner)
+        sheets = write_contact_sheets(data.without_failed_transfers(folder.store), runner)
 
     show_problems(sorted(found.problems, key=_reading_order))
     say(f"\nThe cohort as it was read: {folder.root / data.table}.csv")

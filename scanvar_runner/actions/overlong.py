@@ -24,7 +24,7 @@ def refuse_overlong(request: Request, data: Data, missing: Sequence[Task], sweep
     unchosen = (plan for plan in sweep.distinct_plans if plan.experiment.quicker_budget)
     keys = {task.key for plan in unchosen for task in upstream(plan.goals)} if missing else set()
     effort = sum(task.effort for task in missing if isinstance(task, Training) and task.key in keys)
-    if effort < _WORTH_TIMING_S or request.hardware.torch_device().type != "cpu":
+    if effort <= _WORTH_TIMING_S or request.hardware.torch_device().type != "cpu":
         return
     if (seconds := estimate(missing, sweep, request).seconds) <= LONGEST_S:
         say(f"On this CPU that will take about {duration(seconds)}; budget=quick is far quicker.")

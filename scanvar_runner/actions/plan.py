@@ -19,7 +19,7 @@ def perform(request: Request) -> None:
     session.describe()
     steps.describe_sweep(sweep)
     folder = session.folder
-    goals = [*session.data.goals, *sweep.goals]
+    goals = [*session.checks, *sweep.goals]
     missing = upstream(goals, stop=folder.store.has)
     states = defaultdict(lambda: "done", {task.key: folder.progress(task) for task in missing})
 

@@ -39,10 +39,15 @@ def perform(request: Request) -> None:
     spellings = {name: finished.known_as(name) for name in cohort.scanners}
     settings = finished.inputs.scanner
     known = {name: settings[own] for name, own in spellings.items() if own in settings}
-    inputs = replace(finished.inputs, scanner=known | dict(request.inputs.scanner), transfer=False)
+    inputs = replace(
+        finished.inputs,
+        scanner=known | dict(request.inputs.scanner),
+        transfer=False,
+        check_scans=False,
+    )
     bare = tuple(replace(scan, readings=(), prediction=None) for scan in cohort.scans)
     cache = folder.file_cache(f"to predict {cohort.name}")
-    data = plan_reading(replace(cohort, scans=bare), inputs, cache)
+    data = plan_reading(replace(cohort, scans=bare), inputs, cache, folder)
     ensemble = Ensemble(finished, cohort.scanners, folder.store, request.hardware)
     _describe(finished, max(map(len, ensemble.members.values())), data, folder)
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from scanvar_runner.actions import steps
 from scanvar_runner.actions.overlong import refuse_overlong
-from scanvar_runner.actions.session import open_session
+from scanvar_runner.actions.session import Session, open_session
 from scanvar_runner.cohort.problems import listing
 from scanvar_runner.files import write_json
 from scanvar_runner.publish.console import say, show_table
@@ -14,12 +14,13 @@ from scanvar_runner.publish.results import Results
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.terminal import show_recommendation, show_results
 from scanvar_runner.publish.tracking import Tracker
-from scanvar_runner.study import records
+from scanvar_runner.study import records, versions
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.normalising import FitCalibration
+from scanvar_runner.study.records import ExperimentRecord
 from scanvar_runner.study.runner import Runner
-from scanvar_runner.study.settings import Inputs, Request
-from scanvar_runner.study.sweep import Sweep, plan_sweep
+from scanvar_runner.study.settings import Request
+from scanvar_runner.study.sweep import Data, Sweep, plan_sweep
 from scanvar_runner.study.task import Task, upstream
 from scanvar_runner.study.training import Training
 
@@ -34,18 +35,12 @@ def perform(request: Request) -> None:
     _prepare(sweep, missing, request)
 
     with steps.working(session, sweep.goals) as runner:
-        if (
-            isinstance(request.inputs, Inputs) and request.inputs.transfer
-        ):  # only now is it known which registrations hold
-            sweep = plan_sweep(request, session.settled())
-        refuse_overlong(request, session.settled(), runner.missing(sweep.goals), sweep)
-        added = {sweep.plans[name].identity.name for name in sweep.added & sweep.plans.keys()}
-        saved = [
-            records.save_experiment(
-                folder, plan, data, request.statistics, is_added=plan.identity.name in added
-            )
-            for plan in sweep.distinct_plans
-        ]
+        # Only now is it known which scans match, and which registrations hold.
+        if (settled := session.settled()) is not data:
+            sweep = plan_sweep(request, settled)
+        missing = runner.missing(sweep.goals)
+        refuse_overlong(request, settled, missing, sweep)
+        saved = _save(session, settled, sweep)
         study = request.study and records.save_study(folder, request.study, sweep.plans)
         if request.shard_note:
             write_json(
@@ -80,6 +75,17 @@ def perform(request: Request) -> None:
     steps.show_where(request, folder, undrawn, fault)
     steps.warn(undrawn, fault)
     steps.refuse_on_failures(failures)
+
+
+def _save(session: Session, settled: Data, sweep: Sweep) -> list[ExperimentRecord]:
+    added = {sweep.plans[name].identity.name for name in sweep.added & sweep.plans.keys()}
+    saved, shared = [], session.versions()
+    for plan in sweep.distinct_plans:
+        versions.note(session.folder, own := list(versions.of_files(plan.experiment)))
+        about = session.data, settled, session.request.statistics, shared + own
+        is_added = plan.identity.name in added
+        saved.append(records.save_experiment(session.folder, plan, *about, is_added=is_added))
+    return saved
 
 
 def _prepare(sweep: Sweep, missing: list[Task], request: Request) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scanvar_runner.cohort.listing.manifest import inspect_cohort
@@ -14,7 +14,6 @@ from scanvar_runner.mitosis.listing import inspect_crops
 from scanvar_runner.publish import terminal
 from scanvar_runner.publish.console import say
 from scanvar_runner.study import records
-from scanvar_runner.study.aligning import Register
 from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.crop_inspection import inspect_cuts
 from scanvar_runner.study.crop_tasks import CropTasks, plan_cutting
@@ -22,8 +21,11 @@ from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.inspection import Inspection, inspect
 from scanvar_runner.study.runner import Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, plan_reading
-from scanvar_runner.study.settings import CropExperiment, Request
+from scanvar_runner.study.screening import pairing_checks, screen
+from scanvar_runner.study.settings import CropExperiment, Inputs, Request
 from scanvar_runner.study.sweep import Data
+from scanvar_runner.study.task import Task
+from scanvar_runner.study.versions import Version, of_files, of_large_slides
 
 MOST_WARNINGS = 10
 
@@ -37,6 +39,7 @@ class Session:
     path: Path
     data: Data
     cache: Cache
+    listing_problems: list[Problem]
 
     @property
     def scans(self) -> CohortTasks:
@@ -44,25 +47,47 @@ class Session:
         assert isinstance(self.data, CohortTasks)
         return self.data
 
+    @property
+    def checks(self) -> list[Task]:
+        """All that `inspect` computes."""
+        pairs = [] if isinstance(self.data, CropTasks) else pairing_checks(self.data)
+        return [*self.data.goals, *pairs]
+
     def settled(self) -> Data:
-        """Less the transfers of outlines that are known by now to have failed."""
-        if isinstance(self.data, CropTasks):
-            return self.data
-        return self.data.without_failed_transfers(self.folder.store)
+        """Less the slides and the transfers of outlines that are known by now to be unsound."""
+        if isinstance(data := self.data, CropTasks):
+            return data
+        found = screen(data, self.folder.store)
+        if found.patients:
+            assert isinstance(self.request.inputs, Inputs)
+            scans = tuple(
+                replace(scan, patient=found.patients.get(scan.patient, scan.patient))
+                for scan in data.cohort.scans
+            )
+            cohort = replace(data.cohort, scans=scans)
+            data = plan_reading(cohort, self.request.inputs, self.cache, None)
+        if found.left_out and not any(problem.is_error for problem in found.problems):
+            data = data.without(found.left_out)
+        has_transfers = any(scan.transfer for scan in data.scans)
+        return data.without_failed_transfers(self.folder.store) if has_transfers else data
+
+    def versions(self) -> list[Version]:
+        """Of the files that all its experiments use."""
+        inputs = self.request.inputs
+        slides = of_large_slides(self.scans, inputs) if isinstance(inputs, Inputs) else []
+        return [*of_files(inputs), *slides]
 
     def runner(self) -> Runner:
         self.folder.create()
         self.cache.save()
         return Runner(self.folder, self.request.hardware, self.request.checkpoint_every_s)
 
-    def inspect(
-        self, runner: Runner, problems: Sequence[Problem] = (), pairs: Sequence[Register] = ()
-    ) -> Inspection:
+    def inspect(self, runner: Runner) -> Inspection:
         if isinstance(self.data, CropTasks):
             own = (e for e in self.request.experiments.values() if isinstance(e, CropExperiment))
             crop_px = min(max(e.method.crop_px for e in own), self.data.inputs.cut_px)
-            return inspect_cuts(self.data, crop_px, runner, problems)
-        return inspect(self.data, runner, problems, pairs)
+            return inspect_cuts(self.data, crop_px, runner, self.listing_problems)
+        return inspect(self.data, runner, self.listing_problems)
 
     def describe(self) -> None:
         if isinstance(self.data, CropTasks):
@@ -71,12 +96,8 @@ class Session:
             _describe_scans(self.data)
 
 
-def open_session(request: Request) -> Session:
-    return open_unchecked(request, refuses=True)[0]
-
-
-def open_unchecked(request: Request, refuses: bool = False) -> tuple[Session, list[Problem]]:
-    """With the problems of its listing. If it `refuses`, an error among them ends the command."""
+def open_session(request: Request, refuses: bool = True) -> Session:
+    """If it `refuses`, an error in the cohort's listing ends the command."""
     folder = StudyFolder(request.out)
     path, name = _locate(request, folder)
     data: Data
@@ -84,13 +105,14 @@ def open_unchecked(request: Request, refuses: bool = False) -> tuple[Session, li
     if isinstance(request.inputs, CropInputs):
         crops, problems = inspect_crops(path, name, request.inputs)
         _vet(problems if refuses else [])
-        data = plan_cutting(crops, request.inputs)
+        data = plan_cutting(crops, request.inputs, cache)
     else:
         cohort, problems = inspect_cohort(path, name)
         _vet(problems if refuses else [])
-        data = plan_reading(cohort, request.inputs, cache)
+        is_kept = request.action != "plan" or folder.exists
+        data = plan_reading(cohort, request.inputs, cache, folder if is_kept else None)
     records.refuse_other_cohort(folder, data, path)
-    return Session(request, folder, path, data, cache), problems
+    return Session(request, folder, path, data, cache, problems)
 
 
 def load_scans(request: Request, folder: StudyFolder) -> Cohort:

@@ -15,7 +15,7 @@ from scanvar_runner.publish.results import budget_sizes
 from scanvar_runner.publish.surveys import show_surveys, survey_tables
 from scanvar_runner.publish.tables import refresh_tables
 from scanvar_runner.publish.tracking import Tracker, TrackingError
-from scanvar_runner.study import records
+from scanvar_runner.study import records, versions
 from scanvar_runner.study.finished import Finished
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import plain
@@ -38,12 +38,14 @@ def describe_sweep(sweep: Sweep) -> None:
 def working(session: Session, goals: Sequence[Task]) -> Iterator[Runner]:
     """A runner under a progress display, once every file has been read and found sound."""
     runner = session.runner()
-    with ProgressDisplay(runner.missing([*session.data.goals, *goals])) as display:
+    with ProgressDisplay(runner.missing([*session.checks, *goals])) as display:
         runner.watchers = [display]
         found = session.inspect(runner)
         refuse_on_errors(found.problems)
-        terminal.show_problems(found.problems, MOST_WARNINGS)
+        # Slides that are left out are among the last, and must not be cut off.
+        terminal.show_problems(found.problems[len(session.listing_problems) :][::-1], MOST_WARNINGS)
         records.save_cohort(session.folder, session.data, session.path, found.scans)
+        versions.note(session.folder, session.versions())
         yield runner
     session.folder.tidy()
 

@@ -72,7 +72,8 @@ def _values(config: DictConfig) -> dict[str, Any]:
 def _inputs(values: dict[str, Any]) -> Inputs:
     own = {field.name: values.pop(field.name) for field in fields(Inputs)}
     own["labels"] = {k: as_list(v) if k in LABEL_LISTS else v for k, v in own["labels"].items()}
-    if (scanner_file := values.pop("scanner_file")) is not None:
+    if (scanner_file := own["scanner_file"]) is not None:
+        own["scanner_file"] = Path(scanner_file).expanduser()
         own["scanner"] = resolved(OmegaConf.merge(_load(scanner_file), own["scanner"]))
     return checked(Inputs, own)
 

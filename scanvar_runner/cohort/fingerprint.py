@@ -15,15 +15,12 @@ TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 def fingerprint(path: Path, *, whole: bool = False) -> str:
     """A digest of the content of a file, or of all files of a slide.
 
-    Large slides are sampled. Outlines and ordinary images never are; `whole` is for masks saved
-    as TIFF, which look like slides but get edited in place.
+    Large slides are sampled, so a key needs more than this: see `stamp_if_sampled`. Outlines and
+    ordinary images never are. `whole` is for masks and the like, which may look like slides.
     """
     try:
         files = slide_files(path)
-        is_slide = len(files) > 1 or _is_slide_container(files[0])
-        slide_bytes = sum(file.stat().st_size for file in files)
-        is_sampled = is_slide and not whole and slide_bytes > WHOLE_BYTES
-        gap_bytes = slide_bytes // SAMPLES if is_sampled else SAMPLE_BYTES
+        gap_bytes = SAMPLE_BYTES if whole or not _is_sampled(files) else _size(files) // SAMPLES
         digests = sorted(_digest(file, gap_bytes) for file in files)
     except OSError as error:
         raise UserError(
@@ -31,6 +28,24 @@ def fingerprint(path: Path, *, whole: bool = False) -> str:
             "Check that it is there and that you may read it."
         ) from error
     return hashlib.sha256(b"".join(digests)).hexdigest()[:32]
+
+
+def stamp_if_sampled(path: Path) -> list[tuple[int, int, int]] | None:
+    """What changes with every edit of a slide whose fingerprint may not, and with a copy too.
+
+    A program can put back the time of modification, but not the time of change.
+    """
+    if not _is_sampled(files := slide_files(path)):
+        return None
+    return [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
+
+
+def _is_sampled(files: list[Path]) -> bool:
+    return _size(files) > WHOLE_BYTES and (len(files) > 1 or _is_slide_container(files[0]))
+
+
+def _size(files: list[Path]) -> int:
+    return sum(file.stat().st_size for file in files)
 
 
 def _is_slide_container(path: Path) -> bool:

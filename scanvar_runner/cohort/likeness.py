@@ -15,12 +15,12 @@ from scipy import fft
 from scanvar_runner.cohort.frame import Box
 from scanvar_runner.cohort.overview import Overview
 
-SURE, LEAST = 0.85, 0.7  # correlations: that end the search; under which slides differ
+SURE, LEAST = 0.85, 0.75  # correlations: that end the search; under which slides differ
 
 _TISSUE_PX, _WINDOW_PX = 64, 128
 _FINE_PX, _COARSE_PX = 1.0, 4.0
 _LEAST_OVERLAP = 0.5  # of the detail of whichever scan has less
-_MOST_SHIFT_PX = 28
+_MOST_SHIFT_PX = 34
 _STEP_DEG = 10
 
 

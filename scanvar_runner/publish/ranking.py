@@ -15,6 +15,7 @@ _DATA = (
     "scanner",
     "labels",
     "artefacts",
+    "check_scans",
     "transfer",
     "folds",
     "fold_seed",

@@ -10,7 +10,7 @@ from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.rules import Rules
 from scanvar_runner.files import read_json, write_json
 from scanvar_runner.publish.crops import trials
-from scanvar_runner.study import records
+from scanvar_runner.study import records, versions
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.records import ExperimentRecord
@@ -95,7 +95,8 @@ def _results(folder: StudyFolder, record: ExperimentRecord, contents: dict[str, 
     status: Status = "complete" if len(stored) == len(due) else "partial"
     if len(stored) < len(asked):
         status = "incomplete"
-    if contents.get(record.settings["cohort"], record.cohort_content) != record.cohort_content:
+    content = contents.get(record.settings["cohort"], record.cohort_content)
+    if content != record.cohort_content or not versions.are_current(folder, record.versions):
         status = "outdated"
     cells = [cell for cell, _ in stored]
     weights = list(dict.fromkeys(key for cell in cells for key in cell["weights"]))

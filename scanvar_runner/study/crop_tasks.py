@@ -1,16 +1,17 @@
 """A cohort of crops as the tasks that cut it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
 
-from scanvar_runner.cohort.fingerprint import fingerprint
+from scanvar_runner.cohort.fingerprint import fingerprint, stamp_if_sampled
 from scanvar_runner.mitosis.cohort import BACKGROUND, CropCohort, CropInputs, Part, Source
-from scanvar_runner.options import UNKEYED
+from scanvar_runner.options import ADDED, UNKEYED
+from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.task import Result, Task, Workspace
 
@@ -26,6 +27,7 @@ class CutCrops(Task):
     images: tuple[str, ...]  # their fingerprints
     side_px: int
     background_share: float
+    wholes: tuple[str, ...] = field(default=(), metadata=ADDED)  # of those that were only sampled
 
     @property
     def title(self) -> str:
@@ -94,7 +96,7 @@ class CropTasks:
                     part.case,
                     part.tumour or part.domain,
                     part.scanner,
-                    c.images,
+                    c.images + c.wholes,
                     c.settings["sources"],
                 ]
                 for c in self.cuts
@@ -103,11 +105,27 @@ class CropTasks:
         )
 
 
-def plan_cutting(cohort: CropCohort, inputs: CropInputs) -> CropTasks:
+def plan_cutting(cohort: CropCohort, inputs: CropInputs, cache: Cache) -> CropTasks:
     cuts = []
     for part in cohort.parts:
         images = tuple(fingerprint(source.path) for source in part.sources if source.path)
         share = inputs.background_share if part.sources[0].is_field else 0
         if len(images) == len(part.sources):
-            cuts.append(CutCrops(part, part.sources, images, inputs.cut_px, share))
+            cuts.append(
+                CutCrops(
+                    part,
+                    part.sources,
+                    images,
+                    inputs.cut_px,
+                    share,
+                    tuple(_wholes(part, images, cache)),
+                )
+            )
     return CropTasks(cohort, inputs, tuple(cuts))
+
+
+def _wholes(part: Part, images: Sequence[str], cache: Cache) -> Iterator[str]:
+    """A large image is hashed whole whenever its size or times change."""
+    for source, image in zip(part.sources, images, strict=True):
+        if source.path and (stamp := stamp_if_sampled(source.path)):
+            yield cache.get([image, stamp], partial(fingerprint, source.path, whole=True))

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from scanvar_runner.analysis.rows import Row
-from scanvar_runner.cohort.checks import ScanFacts, cohort_problems
+from scanvar_runner.cohort.checks import missing_scans
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.cohort.resolution import WrongResolution, resolution_problem
-from scanvar_runner.study.aligning import Register, register
 from scanvar_runner.study.runner import Failure, Runner
 from scanvar_runner.study.scan_tasks import CohortTasks, ScanTasks
+from scanvar_runner.study.screening import pairing_checks, screen
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ def inspect(
     data: CohortTasks,
     runner: Runner,
     listing_problems: Sequence[Problem] = (),
-    pairs: Sequence[Register] = (),
 ) -> Inspection:
     """`listing_problems` are those of the manifest; a row that they rule out keeps its place."""
-    failures = runner.run(data.goals)
+    checks = pairing_checks(data)
+    failures = runner.run([*data.goals, *checks])
     failed = {failure.task.key: failure.message for failure in failures}
-    rows, facts, problems = [], [], list(listing_problems)
+    rows, problems = [], list(listing_problems)
     for tasks in data.scans:
         scan = tasks.scan
         row: Row = {"slide": scan.slide, "scanner": scan.scanner, "patient": scan.patient}
@@ -44,11 +44,10 @@ def inspect(
             message = f"Its outlines were not transferred, so it is not scored. {truth['failure']}"
             problems.append(Problem(scan.place, message, is_error=False))
         rows[-1] |= _measurements(tasks, truth, runner)
-        facts.append(_scan_facts(tasks, runner))
     problems += [problem for convention in data.conventions for problem in convention.problems]
-    problems += cohort_problems(facts)
-    problems += _repeated_images(data)
-    problems += _mismatched_scans(pairs, runner) if pairs else []
+    problems += missing_scans([tasks.scan for tasks in data.scans])
+    problems += screen(data, runner.folder.store).problems
+    problems += [Problem(c.scans[0].scan.place, failed[c.key]) for c in checks if c.key in failed]
     if resolution := _resolution_problem(data, failures, runner):
         # At a resolution that is of no use, whatever else was found follows from it.
         problems = [*(listing_problems if resolution.is_error else problems), resolution]
@@ -105,32 +104,3 @@ def _measurements(tasks: ScanTasks, truth: Row, runner: Runner) -> Row:
         "nodes": truth.get("nodes"),
         "truth": tasks.truth.origin if tasks.truth and "nodes" in truth else "",
     } | runner.facts(tasks.overview).get("artefacts", {})
-
-
-def _scan_facts(tasks: ScanTasks, runner: Runner) -> ScanFacts:
-    x_um, y_um = tasks.overview.geometry(runner).spacing_um
-    box = runner.facts(tasks.overview)["tissue_box"]
-    return ScanFacts(tasks.scan, box and (box[2] * x_um / 1000, box[3] * y_um / 1000))
-
-
-def pairing_checks(data: CohortTasks) -> list[Register]:
-    return [register(first, scan) for first, *others in data.by_slide.values() for scan in others]
-
-
-def _mismatched_scans(checks: Sequence[Register], runner: Runner) -> Iterator[Problem]:
-    from scanvar_runner.cohort.registration import UNRELATED
-
-    runner.run(check for check in checks if all(map(runner.folder.store.has, check.needs)))
-    for check in checks:
-        record = runner.folder.store.record(check.key)
-        if record and (failure := record["facts"].get("failure", "")).startswith(UNRELATED):
-            message = f"It does not look like the same slide as {check.fixed.scan.place}. {failure}"
-            yield Problem(check.moving.scan.place, message, is_error=False)
-
-
-def _repeated_images(data: CohortTasks) -> Iterator[Problem]:
-    first: dict[str, ScanTasks] = {}
-    for tasks in data.scans:
-        if (twin := first.setdefault(tasks.overview.image, tasks)) is not tasks:
-            message = f"Its image has the same content as that of {twin.scan.place}."
-            yield Problem(tasks.scan.place, message, is_error=False)

@@ -5,7 +5,7 @@ from whichever of those the store has, so shards pool by themselves, and rows th
 from older data drop out.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest, plain
 from scanvar_runner.study.settings import CropExperiment, Study
 from scanvar_runner.study.sweep import Data
+from scanvar_runner.study.versions import Version
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class ExperimentRecord:
     cells: list[Row]  # see `_cell_row`
     trainings: dict[str, Row]  # by key: title, source, partner, fold
     artefacts: str = "keep"  # as the first release did, whose records do not say
+    versions: Sequence[Sequence[str]] = ()  # of the files that it used
+    left_out: Sequence[str] = ()  # slides whose scans do not match
 
     @property
     def title(self) -> str:
@@ -122,9 +125,19 @@ def save_study(folder: StudyFolder, study: Study, plans: Mapping[str, Plan]) -> 
 
 
 def save_experiment(
-    folder: StudyFolder, plan: Plan, data: Data, rules: Rules, *, is_added: bool
+    folder: StudyFolder,
+    plan: Plan,
+    listed: Data,
+    used: Data,
+    rules: Rules,
+    versions: Sequence[Version],
+    *,
+    is_added: bool,
 ) -> ExperimentRecord:
-    """Every shard writes the same record, and beside it the cells that it was asked for."""
+    """Every shard writes the same record, and beside it the cells that it was asked for.
+
+    The cohort is given as it was `listed`, and as it is `used` after screening.
+    """
     path = folder.root / "experiments" / f"{plan.identity.name}.json"
     cells = list(map(_cell_row, plan.tested))
     asked = [_address(row) for row, cell in zip(cells, plan.tested, strict=True) if cell.selected]
@@ -134,9 +147,11 @@ def save_experiment(
         name=plan.identity.name,
         settings=plan.identity.settings,
         statistics=plain(rules),
-        synthetic=data.cohort.synthetic,
-        cohort_content=data.content,
-        patients=data.patients,
+        synthetic=listed.cohort.synthetic,
+        cohort_content=listed.content,
+        patients=used.patients,
+        left_out=sorted(listed.patients.keys() - used.patients.keys()),
+        versions=versions,
         needs=plan.experiment.needs,
         cells=cells,
         artefacts=plan.identity.settings.get("artefacts", "remove"),

@@ -1,6 +1,6 @@
 """A cohort as the tasks that read it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -13,7 +13,9 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.study.aligning import TransferMask, register
 from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.conventions import decide_conventions
+from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
+from scanvar_runner.study.large_slides import with_pixels
 from scanvar_runner.study.reading import ReadOverview
 from scanvar_runner.study.settings import Inputs
 from scanvar_runner.study.store import Store
@@ -49,6 +51,7 @@ class CohortTasks:
     cohort: Cohort
     scans: tuple[ScanTasks, ...]  # in the cohort's order
     conventions: tuple[Convention, ...] = ()  # of its annotations and of its predictions
+    is_checked: bool = True  # for mismatched scans and copies
 
     @property
     def decisions(self) -> list[str]:
@@ -72,6 +75,11 @@ class CohortTasks:
     @cached_property
     def by_name(self) -> dict[tuple[str, str], ScanTasks]:
         return {scan.overview.name: scan for scan in self.scans}
+
+    def without(self, slides: Collection[str]) -> "CohortTasks":
+        kept = tuple(tasks for tasks in self.scans if tasks.scan.slide not in slides)
+        cohort = replace(self.cohort, scans=tuple(tasks.scan for tasks in kept))
+        return replace(self, cohort=cohort, scans=kept)
 
     def without_failed_transfers(self, store: Store) -> "CohortTasks":
         """As far as the store knows by now. Those scans count as unannotated."""
@@ -102,14 +110,17 @@ class CohortTasks:
         return digest([sorted(rows), ReadOverview.version, ReadMask.version])
 
 
-def plan_reading(cohort: Cohort, inputs: Inputs, cache: Cache) -> CohortTasks:
+def plan_reading(
+    cohort: Cohort, inputs: Inputs, cache: Cache, folder: StudyFolder | None
+) -> CohortTasks:
     strangers = [name for name in inputs.scanner if name not in cohort.scanners]
     if strangers and any(name not in inputs.scanner for name in cohort.scanners):
         raise UserError(
             f"The scanner settings name {', '.join(strangers)}, but the cohort's scanners are "
             f"{', '.join(cohort.scanners)}. Use the same names in both."
         )
-    scans = [_scan_tasks(scan, inputs) for scan in cohort.scans]
+    overviews = with_pixels([_overview(scan, inputs) for scan in cohort.scans], cache, folder)
+    scans = [_scan_tasks(overview, inputs) for overview in overviews]
     conventions = decide_conventions(
         {mask.reading.path: mask.file for scan in scans for mask in scan.readings},
         {mask.reading.path: mask.file for scan in scans if (mask := scan.prediction)},
@@ -118,7 +129,7 @@ def plan_reading(cohort: Cohort, inputs: Inputs, cache: Cache) -> CohortTasks:
     )
     scans = [_with_rules(scan, conventions) for scan in scans]
     planned = tuple(_with_transfers(scans) if inputs.transfer else scans)
-    return CohortTasks(cohort, planned, conventions)
+    return CohortTasks(cohort, planned, conventions, inputs.check_scans)
 
 
 def _with_rules(tasks: ScanTasks, conventions: tuple[Convention, Convention]) -> ScanTasks:
@@ -140,9 +151,9 @@ def _with_transfers(scans: list[ScanTasks]) -> Iterator[ScanTasks]:
             yield tasks
 
 
-def _scan_tasks(scan: Scan, inputs: Inputs) -> ScanTasks:
+def _overview(scan: Scan, inputs: Inputs) -> ReadOverview:
     scanner = inputs.scanner.get(scan.scanner, ScannerSettings())
-    overview = ReadOverview(
+    return ReadOverview(
         scan=scan,
         name=(scan.slide, scan.scanner),
         image=fingerprint(scan.image),
@@ -151,6 +162,10 @@ def _scan_tasks(scan: Scan, inputs: Inputs) -> ScanTasks:
         overview_mpp=inputs.overview_mpp,
         artefacts=inputs.artefacts,
     )
+
+
+def _scan_tasks(overview: ReadOverview, inputs: Inputs) -> ScanTasks:
+    scan, scanner = overview.scan, inputs.scanner.get(overview.scan.scanner, ScannerSettings())
 
     def mask(reading: Reading, is_prediction: bool = False) -> ReadMask:
         file, mpp = fingerprint(reading.path, whole=True), reading.annotation_mpp

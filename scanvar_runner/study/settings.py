@@ -42,6 +42,8 @@ class Inputs:
     labels: Labels
     transfer: bool
     artefacts: Literal["remove", "keep"] = field(default="remove", metadata=ADDED)
+    check_scans: bool = field(default=True, metadata=ADDED)  # for mismatches and copies
+    scanner_file: Path | None = field(default=None, metadata=UNKEYED)
 
 
 @options

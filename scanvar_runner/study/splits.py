@@ -100,7 +100,7 @@ class Splits:
                 raise UserError(
                     f"Fold {fold} would learn from the image of {task.scan.place}, which "
                     f"is also held out, as patient {twin.scan.patient} ({twin.scan.place}). "
-                    "Give each row its own image, or both rows the same patient."
+                    "Give each row its own image."
                 )
 
     def _judges(self, scans: Iterable[Truth | ScanTasks], fold: int) -> set[str]:

@@ -17,11 +17,16 @@ def test_an_exported_network_scores_the_same(scanvar, demo, suffix):
         "source=C",
         "normalisation=reinhard",
     ).table("scores")
+    own = [row for row in own if row["normalisation"] == "reinhard"]
     exported = scanvar("action=export", "experiment=unet", f"export_format={suffix}")
     (command,) = (line for line in exported.text.splitlines() if "method=external" in line)
     arguments = shlex.split(command)[1:-1]
     run = scanvar(*arguments, f"cohort={demo}", "source=C", "normalisation=reinhard")
-    audited = [float(row["mcc"]) for row in run.table("scores") if row["method"] == "external"]
+    audited = [
+        float(row["mcc"])
+        for row in run.table("scores")
+        if row["experiment"].startswith("external-single-reinhard")
+    ]
     assert min(audited) > 0.3
     assert audited == pytest.approx([float(row["mcc"]) for row in own], abs=1e-4)
     assert (
@@ -111,3 +116,12 @@ def test_a_wrong_declaration_is_refused_before_any_work(
     run = scanvar(f"cohort={demo}", *save(tmp_path / "m.pt2", model), *settings, fails=True)
     assert said in run.text
     assert not run.out.exists()
+
+
+def test_a_replaced_model_outdates_its_result_and_needs_no_experiment(scanvar, demo, tmp_path):
+    declared = f"cohort={demo}", "method.scaling=unit", "method.output=logits"
+    for name, limit in ("a", 170), ("b", 160), ("a", 150):
+        model = save(tmp_path / f"{name}.pt2", Darkness(limit=limit))
+        run = scanvar(*model, *declared)
+    assert sorted(row["status"] for row in run.table("summary")) == ["outdated", *["partial"] * 2]
+    assert "Found" in scanvar(*model, *declared, "action=predict", out="new").text

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -90,7 +91,8 @@ def test_one_folds_prediction_is_the_one_that_was_scored(scanvar, demo, tmp_path
     assert "say nothing about its accuracy" in run.text
     (table,) = run.out.glob("predictions/*/*/predictions.csv")
     areas = {row["slide"]: float(row["area_mm2"]) for row in read_csv(table)}
-    scored = {row["slide"]: float(row["pred_mm2"]) for row in scores if row["target"] == "D"}
+    scores = [row for row in scores if (row["regime"], row["target"]) == ("finetune", "D")]
+    scored = {row["slide"]: float(row["pred_mm2"]) for row in scores}
     assert min(scored.values()) > 1
     assert {slide: areas[slide] for slide in scored} == pytest.approx(scored, rel=1e-3)
 
@@ -102,7 +104,7 @@ def test_an_experiments_title_names_it_among_those_that_start_alike(scanvar, dem
     predict = *common, "action=predict"
     assert "2 experiments start with hct." in scanvar(*predict, "experiment=hct", fails=True).text
     assert "No experiments start with hac." in scanvar(*predict, "experiment=hac", fails=True).text
-    assert "with hct-single-paper-" in scanvar(*predict, "experiment=hct-single").text
+    assert re.search(r"with hct-single-\w{8}\.", scanvar(*predict, "experiment=hct-single").text)
 
 
 def test_each_scanner_gets_its_own_calibration_however_it_is_spelt(scanvar, demo, tmp_path):

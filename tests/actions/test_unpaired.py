@@ -78,7 +78,7 @@ def test_a_network_is_compared_with_the_targets_own_and_with_its_baseline(scanva
         assert float(row["mcc_change"]) == pytest.approx(expected)
     remedies = run.table("remedies")
     assert [float(row["gain"]) for row in remedies] == pytest.approx(
-        [mean("finetune", *pair) - mean("single", *pair) for pair in ("AD", "DA")]
+        [mean("finetune", *pair) - mean("single", *pair) for pair in ("DA", "AD")]
     )
     before, after = (
         fmean(float(r[f"mcc_{when}"]) for r in remedies) for when in ("before", "after")

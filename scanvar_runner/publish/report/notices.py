@@ -21,7 +21,7 @@ def notices(results: Sequence[Results], surveys: Sequence[Row] = ()) -> list[Not
         if names and status != "complete":
             which = f" ({listed(names, 3)})" if results and len(names) < len(labels) else ""
             found.append(Notice(status.upper(), meaning + which))
-    return [*found, *_other_slides(results), *_transfers(results)]
+    return [*found, *_other_slides(results), *_transfers(results), *_left_out(results)]
 
 
 def _budgets(results: Sequence[Results]) -> Iterator[Notice]:
@@ -37,6 +37,14 @@ def _other_slides(results: Sequence[Results]) -> Iterator[Notice]:
         yield Notice("OTHER SLIDES", MEANINGS["other slides"])
     elif "own model" in kinds:
         yield Notice("UNPAIRED scanners", "means differ by case mix too, but changes do not")
+
+
+def _left_out(results: Sequence[Results]) -> Iterator[Notice]:
+    if slides := {slide for result in results for slide in result.record.left_out}:
+        detail = (
+            f"{counted(len(slides), 'slide')} whose scans do not match; scans.csv has the causes"
+        )
+        yield Notice("LEFT OUT", detail)
 
 
 def _transfers(results: Sequence[Results]) -> Iterator[Notice]:

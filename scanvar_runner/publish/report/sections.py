@@ -181,8 +181,8 @@ def _rankings(chapter: Chapter) -> Iterator[Block]:
     leagues = [league for league in chapter.leagues if len(league) > 1]
     if leagues and len(chapter.leagues) > 1:
         yield Paragraph(
-            "Only experiments that scored the same slides on the same scanner pairs, at the same "
-            "budget, are ranked together. One with no such rival is not ranked."
+            "Only experiments that scored the same slides on the same scanner pairs, and any "
+            "networks at one size, are ranked together. One with no such rival is not ranked."
         )
     for league in leagues:
         file = f"{chapter.files}/ranking-{league[0]['league']}"

@@ -1,0 +1,46 @@
+"""Telling that two slides are one picture, saved twice."""
+
+import base64
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+_SIDE_PX = 32
+_LEAST_CELLS = 150
+_VISIBLE_LEVELS = 1.5
+_ALIKE = 0.93  # correlation
+
+
+def texture(rgb: np.ndarray, tissue: tuple[int, int, int, int] | None) -> str | None:
+    """The pattern within the tissue as short text, which survives resizing and lossy saving.
+
+    None if there is too little of it: any two plain shapes would pass for copies.
+    """
+    import cv2
+
+    if tissue is None:
+        return None
+    x, y, width, height = tissue
+    grey = cv2.cvtColor(rgb[y : y + height, x : x + width], cv2.COLOR_RGB2GRAY)
+    cells = cv2.resize(grey.astype(np.float32), (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
+    stained = cells < 0.97 * rgb[::4, ::4, 1].max()
+    inner = cv2.erode(stained.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    detail = (cells - cv2.blur(cells, (3, 3))) * inner
+    # The grain of the pixels themselves, as drawn shapes have edges and nothing between them.
+    grain = cv2.resize(
+        cv2.absdiff(grey, cv2.medianBlur(grey, 3)), cells.shape, interpolation=cv2.INTER_AREA
+    )
+    is_textured = (np.abs(detail) > _VISIBLE_LEVELS) & (grain > 0)
+    if np.count_nonzero(is_textured) < max(_LEAST_CELLS, np.count_nonzero(inner) / 2):
+        return None
+    return base64.b64encode(np.clip(4 * detail, -32, 32).astype(np.int8).tobytes()).decode()
+
+
+def copies(textures: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Each one that repeats an earlier one, with the first that it repeats; by position."""
+    rows = np.array([np.frombuffer(base64.b64decode(own), np.int8) for own in textures], np.float32)
+    rows /= np.linalg.norm(rows, axis=-1, keepdims=True)
+    for start in range(0, len(rows), 1024):
+        is_alike = rows[start : start + 1024] @ rows[: start + 1024].T > _ALIKE
+        firsts = enumerate(is_alike.argmax(axis=1).tolist(), start)
+        yield from ((own, first) for own, first in firsts if first != own)

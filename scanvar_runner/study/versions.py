@@ -1,0 +1,73 @@
+"""Which version of a file each experiment used, so that a later one makes it outdated.
+
+A corrected scanner file or a replaced model gives an experiment of another name, and would leave
+the old one looking as good as the new.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scanvar_runner.cohort.fingerprint import fingerprint
+from scanvar_runner.files import read_json, write_json
+from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.study.keys import digest, plain
+from scanvar_runner.study.large_slides import ReadLargeSlide
+from scanvar_runner.study.scan_tasks import CohortTasks
+from scanvar_runner.study.settings import Inputs
+
+
+class Version(NamedTuple):
+    """All three are digests, as a study folder holds no path."""
+
+    of: str  # a file's place, or a cohort's large slides
+    way: str  # of reading it, where that decides what is seen of it
+    content: str
+
+
+def of_files(settings: Any) -> Iterator[Version]:
+    """Of each file that these settings, or any within them, name."""
+    for entry in fields(settings):
+        value = getattr(settings, entry.name)
+        if isinstance(value, Path):
+            content = getattr(settings, "content", None) or fingerprint(value, whole=True)
+            yield Version(digest(str(value.absolute())), "", content)
+        elif is_dataclass(value):
+            yield from of_files(value)
+
+
+def of_large_slides(data: CohortTasks, inputs: Inputs) -> list[Version]:
+    """The cohort's own digest rests on samples of these, and can miss an edit."""
+    slides = (tasks.overview for tasks in data.scans)
+    pixels = sorted(slide.pixels for slide in slides if isinstance(slide, ReadLargeSlide))
+    way = digest([inputs.overview_mpp, plain(inputs.scanner), inputs.artefacts])
+    return (
+        [Version(digest([data.cohort.name, data.content]), way, digest(pixels))] if pixels else []
+    )
+
+
+def note(folder: StudyFolder, versions: Sequence[Version]) -> None:
+    """A change that one way of reading shows also voids what the other ways saw."""
+
+    def write() -> None:
+        for version in versions:
+            known = read_json(_file(folder, version)) or {}
+            if known.get(version.way) != version.content:
+                kept = {} if version.way in known else known
+                write_json(_file(folder, version), kept | {version.way: version.content})
+
+    if versions:
+        folder.exclusively("versions", write)
+
+
+def are_current(folder: StudyFolder, versions: Sequence[Sequence[str]]) -> bool:
+    return all(
+        known.get(version.way) == version.content
+        for version in map(Version._make, versions)
+        if (known := read_json(_file(folder, version)))
+    )
+
+
+def _file(folder: StudyFolder, version: Version) -> Path:
+    return folder.root / "versions" / f"{version.of}.json"
