@@ -12,7 +12,7 @@ import numpy as np
 
 from scanvar_runner.cohort.overview import Overview
 from scanvar_runner.colour.picture import Picture, paint_unscanned
-from scanvar_runner.colour.tissue import glass_colour, tissue_mask, with_faint_tissue
+from scanvar_runner.colour.tissue import glass_colour, slide_glass, tissue_mask, with_faint_tissue
 
 Box = tuple[int, int, int, int]  # x, y, width, height in overview pixels
 
@@ -43,7 +43,7 @@ class Labelled(NamedTuple):
 
 def tissue_box(overview: Overview) -> Box | None:
     """The bounding box of the tissue, or None for a blank scan."""
-    glass = glass_colour(overview.rgb, overview.scanned)
+    glass = slide_glass(overview.rgb, overview.scanned)
     tissue = tissue_mask(overview.rgb, overview.scanned, glass)
     tissue = with_faint_tissue(overview.rgb, glass, tissue) & overview.scanned
     x, y, width, height = cv2.boundingRect(tissue.view(np.uint8))
@@ -68,9 +68,10 @@ def cut_frame(overview: Overview, tissue: Box | None, margin_px: int | None) -> 
     size, box = overview.geometry.overview_px, frame_box(overview, tissue, margin_px)
     scanned = _window(overview.scanned, box, False)
     rgb = _window(overview.rgb, box, 0)
-    glass = glass_colour(rgb, scanned)
+    painted = None if overview.covered is None else _window(overview.painted, box, False)
+    glass = glass_colour(rgb, scanned if painted is None else scanned & ~painted)
     paint_unscanned(rgb, scanned, glass)
-    return Frame(rgb, scanned, glass, box, size, is_blank=tissue is None)
+    return Frame(rgb, scanned, glass, box, size, is_blank=tissue is None, painted=painted)
 
 
 def _window(array: np.ndarray, box: Box, outside: int) -> np.ndarray:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scanvar_runner.cohort.artefacts.kinds import is_mark
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -34,6 +36,29 @@ class Geometry:
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    rgb: np.ndarray  # (height, width, 3) uint8; unscanned areas show as glass
+    rgb: np.ndarray  # (height, width, 3) uint8; unscanned areas show as glass, and see `painted`
     scanned: np.ndarray  # (height, width) bool
     geometry: Geometry
+    artefacts: np.ndarray | None = None  # (height, width) uint8: each pixel's `Artefact`, or 0
+    covered: np.ndarray | None = None  # (n, 3) uint8: the recorded colours of `painted` pixels
+
+    @property
+    def painted(self) -> np.ndarray:
+        """Where `rgb` shows the surroundings in place of ink or dirt. It is scanned, and scored."""
+        if self.artefacts is None or self.covered is None:
+            return np.zeros_like(self.scanned)
+        return is_mark(self.artefacts)
+
+    def recorded(self) -> np.ndarray:
+        """A copy of `rgb` with its ink and dirt, for people to look at."""
+        return uncovered(self.rgb, self.artefacts, self.covered)
+
+
+def uncovered(
+    rgb: np.ndarray, artefacts: np.ndarray | None, covered: np.ndarray | None
+) -> np.ndarray:
+    """`Overview.recorded` from stored arrays, of which older entries have only the first."""
+    rgb = rgb.copy()
+    if artefacts is not None and covered is not None:
+        rgb.reshape(-1, 3)[np.flatnonzero(is_mark(artefacts))] = covered
+    return rgb

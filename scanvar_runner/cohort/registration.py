@@ -65,6 +65,7 @@ class _Scan:
     overview: Overview
     grey: np.ndarray
     tissue: np.ndarray
+    inked: np.ndarray  # tissue that is painted in, and so has no structure to match
 
 
 def register(fixed: Overview, moving: Overview) -> Registration:
@@ -113,7 +114,8 @@ def _prepare(overview: Overview, role: str, side_px: int) -> _Scan:
         raise RegistrationFailed(f"The {role} scan is blank. Scan the slide again.")
     enlarged = cv2.resize(tissue, None, fx=factor, fy=factor, interpolation=cv2.INTER_NEAREST)
     grey = cv2.cvtColor(overview.rgb, cv2.COLOR_RGB2GRAY)
-    return _Scan(overview, grey, enlarged[:height, :width].view(bool) & overview.scanned)
+    stained = enlarged[:height, :width].view(bool) & overview.scanned
+    return _Scan(overview, grey, stained, stained & overview.painted)
 
 
 def _correct(
@@ -121,6 +123,8 @@ def _correct(
 ) -> Registration:
     """The pose that patches of tissue, searched for within `radius_px` of the guess, agree on."""
     overlap = guess.overlap(fixed.overview, moving.overview)
+    if fixed.inked.any() or moving.inked.any():
+        overlap &= ~(fixed.inked | guess.warp(moving.inked, overlap.shape))
     # Tissue on either scan votes, so that tissue which the other lacks counts against the pose.
     tissue = overlap & (fixed.tissue | guess.warp(moving.tissue, overlap.shape))
     least_px = min(np.count_nonzero(fixed.tissue), np.count_nonzero(moving.tissue))

@@ -72,7 +72,7 @@ def _draw(
     rng: np.random.Generator,
 ) -> dict[_Kind, list[_Tile]]:
     """One slide's tickets of each kind, up to the `highest` that can win. A blank has none."""
-    tissue = tissue_mask(picture.rgb, picture.scanned, picture.glass)
+    tissue = tissue_mask(picture.rgb, picture.observed, picture.glass)
     if not tissue.any():
         return {}
     # The grid covers the tissue's box, so the amount of glass around it changes nothing.
@@ -85,12 +85,12 @@ def _draw(
         grid = box.reshape(len(box) // side, side, -1, side, *array.shape[2:])
         return grid.swapaxes(1, 2).reshape(-1, side, side, *array.shape[2:])
 
-    rgb, scanned = cut(picture.rgb), cut(picture.scanned)
+    rgb, scanned = cut(picture.rgb), cut(picture.observed)
     scanned_px = scanned.sum(axis=(1, 2))
     tissue_kind = _Kind.UNLABELLED_TISSUE if nodes is None else _Kind.OTHER_TISSUE
     kinds = np.where(cut(tissue).any(axis=(1, 2)), tissue_kind, _Kind.GLASS)
     if nodes is not None:
-        node_px = cut(nodes & picture.scanned).sum(axis=(1, 2))
+        node_px = cut(nodes & picture.observed).sum(axis=(1, 2))
         is_node = 2 * node_px > scanned_px
         is_node[node_px.argmax()] |= node_px.any()  # a node smaller than half a tile
         kinds[is_node] = _Kind.NODE

@@ -1,6 +1,6 @@
 """An image, with what colour methods must know of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +11,12 @@ class Picture:
     rgb: np.ndarray  # (height, width, 3) uint8
     scanned: np.ndarray  # (height, width) bool; other pixels show as glass and join no statistic
     glass: np.ndarray  # three floats in 0-255
+    painted: np.ndarray | None = field(default=None, kw_only=True)  # bool: over ink or dirt
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The pixels that a colour fit may learn from."""
+        return self.scanned if self.painted is None else self.scanned & ~self.painted
 
 
 P = TypeVar("P", bound=Picture)

@@ -33,7 +33,7 @@ class Sample:
 
 def scanned_sample(picture: Picture, fewest_px: int, most_px: int) -> Sample | None:
     """Tissue and glass alike, against pure white; None if too little was scanned."""
-    rgb = _spread(picture, picture.scanned, max(most_px, fewest_px))
+    rgb = _spread(picture, picture.observed, max(most_px, fewest_px))
     return Sample(rgb, WHITE) if len(rgb) >= fewest_px else None
 
 
@@ -41,7 +41,7 @@ def tissue_sample(
     picture: Picture, fewest_px: int, most_px: int, faintest_share: float
 ) -> Sample | None:
     """Stained pixels, against the picture's glass; None if they are too few or have no colour."""
-    tissue = tissue_mask(picture.rgb, picture.scanned, picture.glass)
+    tissue = tissue_mask(picture.rgb, picture.observed, picture.glass)
     rgb = _spread(picture, tissue, max(most_px, fewest_px))
     if len(rgb) < fewest_px:
         return None

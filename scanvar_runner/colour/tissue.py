@@ -13,6 +13,7 @@ from scanvar_runner.jit import compiler
 NOISE_DENSITY = 0.05
 SPECK_PX = 32
 _FAT_PX = 7
+_GLASS_SIDE_PX = 400
 _TALLIES = 4  # neighbours are alike, and would wait for each other to add to one count
 
 float32: Any = np.float32  # as densities are; numba would widen a plain number to float64
@@ -28,6 +29,22 @@ def glass_colour(rgb: np.ndarray, scanned: np.ndarray) -> np.ndarray:
     bright = scanned & (grey >= int(np.ceil(0.94 * brightest)))
     counts = _count_colours(rgb.ravel(), bright.ravel())
     return np.array([max(_level_at(channel, 0.5), 1.0) for channel in counts])
+
+
+def slide_glass(rgb: np.ndarray, scanned: np.ndarray) -> np.ndarray:
+    """`glass_colour` for a whole overview, whose brightest pixels may be glare at the coverslip."""
+    step = 1 + int(scanned.size**0.5) // _GLASS_SIDE_PX
+    scanned = np.ascontiguousarray(scanned[::step, ::step])
+    rgb = cv2.warpAffine(rgb, np.eye(2, 3) / step, scanned.shape[::-1], flags=cv2.INTER_NEAREST)
+    glass = glass_colour(rgb, scanned)
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    counts = np.convolve(_count_grey(grey.ravel(), scanned.ravel()), np.ones(7), "same")
+    usual = int(counts.argmax())
+    if counts[usual] > 0.4 * np.count_nonzero(scanned) and 0.8 < usual / glass.mean() < 0.97:
+        plain = glass_colour(rgb, scanned & (grey <= usual + 3))
+        if np.ptp(plain) < 0.07 * usual:
+            return plain
+    return glass
 
 
 def tissue_mask(rgb: np.ndarray, scanned: np.ndarray, glass: np.ndarray) -> np.ndarray:

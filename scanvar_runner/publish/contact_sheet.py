@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from scanvar_runner.cohort.artefacts.kinds import MARKS
 from scanvar_runner.files import write_whole
 from scanvar_runner.learning.hardware import cores
 from scanvar_runner.publish import inks
@@ -21,10 +22,8 @@ _SLIDES_PER_PAGE = 20
 _CROPS_PER_ROW, _CROP_PX, _MOST_CROP_ROWS = 12, 96, 100
 _CELL_PX = (320, 240)
 _CAPTION_PX, _GAP_PX, _HEADING_PX = 18, 8, 44
-_UNSCANNED, _PAPER = (90, 90, 90), (205, 205, 205)
-_KEY = (
-    "Green: drawn. Orange: transferred. Blue: predicted. Dark grey: not scanned. One scale a row."
-)
+_PAPER = (205, 205, 205)
+_OUTLINES = ("drawn", inks.DRAWN), ("transferred", inks.TRANSFERRED), ("predicted", inks.PREDICTED)
 
 
 def write_contact_sheets(data: CohortTasks, runner: Runner) -> list[Path]:
@@ -64,7 +63,7 @@ def write_crop_sheet(data: CropTasks, runner: Runner) -> list[Path]:
     page = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(page)
     font = _head(
-        draw, data, "The first crop of each class in each case. Its cell is in the middle."
+        draw, data, "\nThe first crop of each class in each case. Its cell is in the middle."
     )
     for row, names in enumerate(shown):
         y = _HEADING_PX + row * step_y
@@ -80,10 +79,10 @@ def _save(page: Image.Image, path: Path) -> None:
     write_whole(path, cv2.imencode(".png", bgr)[1].data)
 
 
-def _head(draw: ImageDraw.ImageDraw, data: Data, key: str) -> ImageFont.FreeTypeFont:
+def _head(draw: ImageDraw.ImageDraw, data: Data, note: str) -> ImageFont.FreeTypeFont:
     font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
     heading = data.cohort.name + (" (SYNTHETIC data)" if data.cohort.synthetic else "")
-    draw.text((_GAP_PX, 6), f"{heading}\n{key}", "black", font)
+    draw.text((_GAP_PX, 6), heading + note, "black", font)
     return font
 
 
@@ -93,7 +92,8 @@ def _page(slides: Sequence[dict[str, ScanTasks]], data: CohortTasks, runner: Run
     size = _GAP_PX + max(len(scanners), 2) * step_x, _HEADING_PX + len(slides) * step_y
     page = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(page)
-    font = _head(draw, data, _KEY)
+    font = _head(draw, data, ". One scale a row.")
+    _key(draw, font)
     for row, scans in enumerate(slides):
         read = {n: t for n, t in scans.items() if runner.folder.store.has(t.overview)}
         sizes_um = [tasks.overview.geometry(runner).size_um for tasks in read.values()]
@@ -110,6 +110,14 @@ def _page(slides: Sequence[dict[str, ScanTasks]], data: CohortTasks, runner: Run
     return page
 
 
+def _key(draw: ImageDraw.ImageDraw, font: ImageFont.FreeTypeFont) -> None:
+    x, y = _GAP_PX, 22
+    for name, colour in (*_OUTLINES, *inks.ARTEFACTS.values()):
+        draw.rectangle((x, y + 1, x + 10, y + 12), colour)
+        draw.text((x + 14, y), name, "black", font)
+        x += 22 + round(font.getlength(name))
+
+
 def _shortened(name: str) -> str:
     return name if len(name) <= 21 else f"{name[:10]}…{name[-10:]}"
 
@@ -121,8 +129,9 @@ def _thumbnail(tasks: ScanTasks, um_per_px: float, runner: Runner) -> Image.Imag
     def shrunk(mask: np.ndarray) -> np.ndarray:
         return cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 127
 
-    picture = cv2.resize(overview.rgb, size, interpolation=cv2.INTER_AREA)
-    picture[~shrunk(overview.scanned)] = _UNSCANNED
+    picture = cv2.resize(overview.recorded(), size, interpolation=cv2.INTER_AREA)
+    if overview.artefacts is not None:
+        _draw_artefacts(picture, overview.artefacts)
     truth_colour = inks.DRAWN if tasks.readings else inks.TRANSFERRED
     for task, colour in (tasks.prediction, inks.PREDICTED), (tasks.truth, truth_colour):
         if task and runner.folder.store.has(task):
@@ -130,3 +139,15 @@ def _thumbnail(tasks: ScanTasks, um_per_px: float, runner: Runner) -> Image.Imag
             outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
             cv2.drawContours(picture, outlines, -1, colour, 2)
     return Image.fromarray(picture)
+
+
+def _draw_artefacts(picture: np.ndarray, artefacts: np.ndarray) -> None:
+    for kind, (_, colour) in inks.ARTEFACTS.items():
+        if not (mask := artefacts == int(kind)).any():
+            continue
+        share = cv2.resize(mask * np.uint8(255), picture.shape[1::-1], interpolation=cv2.INTER_AREA)
+        if kind in MARKS:
+            own = (share > 0).view(np.uint8)
+            picture[cv2.dilate(own, np.ones((3, 3), np.uint8)) > own] = colour
+        else:
+            picture[share > 127] = colour

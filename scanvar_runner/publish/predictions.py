@@ -30,7 +30,7 @@ def prediction_files(
     yield ".geojson", qupath_geojson(polygons, _GROUP, f"Predicted by {by}:")
     yield "_mask.png", cv2.imencode(".png", mask * np.uint8(255))[1].tobytes()
 
-    overlay = overview.rgb.copy()
+    overlay = overview.recorded()
     edges, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(overlay, edges, -1, inks.PREDICTED, 1 + max(mask.shape) // 600)
     cv2.putText(overlay, by, (4, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.35, (0, 0, 0), 1, cv2.LINE_AA)

@@ -89,7 +89,8 @@ class FitCalibration(FitReference):
             if (found := registration.onto(scan, work)) is not None:
                 own, other = scan.overview(work), registration.other(scan).overview(work)
                 picture = Picture(own.rgb, own.scanned, glass_colour(own.rgb, own.scanned))
-                aligned = found.warp(other.rgb, own.rgb.shape), found.overlap(own, other)
+                painted = own.painted | found.warp(other.painted, own.rgb.shape)
+                aligned = found.warp(other.rgb, own.rgb.shape), found.overlap(own, other) & ~painted
                 colours.append(matched_colours(picture, *aligned, self.normaliser.sample_px))
         if sum(map(len, colours)) < _FEWEST_COLOURS:
             raise UserError(

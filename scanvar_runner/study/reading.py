@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class ReadOverview(Task):
     kind: ClassVar = "overview"
     version: ClassVar = 2
-    imports: ClassVar = ("cohort.slides.reader",)
+    imports: ClassVar = ("cohort.slides.reader", "cohort.artefacts.cleaning")
     scan: Scan = field(metadata=UNKEYED)
     name: tuple[str, str]  # slide and scanner
     image: str  # fingerprint
@@ -32,16 +32,25 @@ class ReadOverview(Task):
         return f"reading {self.scan.slide} on {self.scan.scanner}"
 
     def run(self, work: Workspace) -> Result:
+        from scanvar_runner.cohort.artefacts.cleaning import areas_mm2, cleaned
         from scanvar_runner.cohort.frame import tissue_box
         from scanvar_runner.cohort.slides.reader import read_overview
 
         overview = read_overview(self.scan.image, self.overview_mpp, self.mpp, self.scanner)
+        overview = cleaned(overview, paints_over=self.artefacts == "remove")
         facts = {
             "geometry": asdict(overview.geometry),
             "tissue_box": tissue_box(overview),
             "scanned_mm2": int(np.count_nonzero(overview.scanned)) * overview.geometry.pixel_mm2,
+            "artefacts": areas_mm2(overview),
         }
-        return Result(facts, {"rgb": overview.rgb, "scanned": np.packbits(overview.scanned)})
+        arrays = {
+            "rgb": overview.rgb,
+            "scanned": np.packbits(overview.scanned),
+            "artefacts": overview.artefacts,
+            "covered": overview.covered,
+        }
+        return Result(facts, {name: array for name, array in arrays.items() if array is not None})
 
     def geometry(self, work: Workspace) -> Geometry:
         return _geometry(work.facts(self))
@@ -50,7 +59,8 @@ class ReadOverview(Task):
         stored = work.load(self)
         rgb = stored.arrays["rgb"]
         scanned = np.unpackbits(stored.arrays["scanned"], count=rgb[..., 0].size).view(bool)
-        return Overview(rgb, scanned.reshape(rgb.shape[:2]), _geometry(stored.facts))
+        found = stored.arrays.get("artefacts"), stored.arrays.get("covered")
+        return Overview(rgb, scanned.reshape(rgb.shape[:2]), _geometry(stored.facts), *found)
 
     def frame(self, work: Workspace, margin_px: int | None) -> "Frame":
         return self.frame_of(self.overview(work), work, margin_px)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from scanvar_runner.cohort.overview import uncovered
 from scanvar_runner.colour.picture import paint_unscanned
 from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.store import Store
@@ -72,7 +73,7 @@ class Pictures:
 
 
 def _scan(arrays: Mapping[str, np.ndarray]) -> Thumbnail:
-    rgb = arrays["rgb"].copy()
+    rgb = uncovered(arrays["rgb"], arrays.get("artefacts"), arrays.get("covered"))
     scanned = np.unpackbits(arrays["scanned"], count=rgb[..., 0].size)
     paint_unscanned(rgb, scanned.view(bool), _UNSCANNED)
     return _thumbnail(rgb, _SCAN_PX)

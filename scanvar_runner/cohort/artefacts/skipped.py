@@ -1,0 +1,138 @@
+"""Tiles that a scanner skipped, and that its file fills with pure white or black."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from scanvar_runner.cohort.artefacts.pieces import (
+    Piece,
+    grown,
+    opened,
+    picked,
+    pieces,
+    shrunk,
+)
+
+_WHITE, _BLACK, _DARK = 254, 16, 40
+_BRIGHTEST_GLASS, _USUAL_GLASS = 251, 240.0
+_GLASS_CHROMA, _DARKEST_GLASS, _GLASS_NOISE = 18, 160, 7
+_JPEG_BLOCK_PX = 8
+_TILE_EDGE_PX = 7
+
+
+class _Border(NamedTuple):
+    """What lies around a white area."""
+
+    length_px: int
+    on_glass: float  # the share that is flat and colourless, but not white
+    level: float  # the grey of that glass
+    tiled: float
+    tiled_on_glass: float
+
+
+def white_areas(rgb: np.ndarray, scanned: np.ndarray) -> np.ndarray:
+    """Pure white that ends in a step down to real glass.
+
+    Where a scanner's own glass clips to white, the white is speckled, fades away or ends at tissue.
+    That is decided for the whole scan, since any one small patch can look like a tile by chance.
+    """
+    found = np.zeros_like(scanned)
+    if rgb.max() < _WHITE or not (white := _within(rgb, _WHITE, 255) & scanned).any():
+        return found
+    solid = opened(white, 3)
+    if np.count_nonzero(solid) <= 0.7 * np.count_nonzero(white):
+        return found
+    borders = []
+    for piece in pieces(solid):
+        area, border = _white_area(piece, rgb[piece.window], scanned[piece.window])
+        borders.append(border)
+        if border.on_glass > 0.2 or border.tiled > 0.8:
+            found[piece.window] |= area
+    whole = _Border(*np.average(borders, axis=0, weights=[b.length_px + 1 for b in borders]))
+    is_filled_in = (
+        min(whole.on_glass, whole.tiled_on_glass) > (0.36 if whole.level < 250 else 0.5)
+        or (whole.on_glass > 0.8 and whole.level < 247)
+        or (whole.tiled > 0.8 and shrunk(solid, 6).any() and _has_glass(rgb, scanned & ~white))
+    )
+    if not is_filled_in:
+        return np.zeros_like(scanned)
+    if whole.level < _USUAL_GLASS:
+        # On dull glass, narrow gaps between tiles stand out, and would be taken for the glass.
+        found |= opened(_within(rgb, _BRIGHTEST_GLASS - 3, 255), 1)
+    return grown(found, 1) & scanned
+
+
+def _white_area(piece: Piece, rgb: np.ndarray, scanned: np.ndarray) -> tuple[np.ndarray, _Border]:
+    """The piece up to the middle of the step, over whatever ripples JPEG has left before it."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    rippled = grown(piece.mask, _JPEG_BLOCK_PX // 2)
+    band = np.divmod(np.flatnonzero(grown(rippled, 1) & ~rippled & scanned), grey.shape[1])
+    spread = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    is_glass = _may_be_glass(rgb[band]) & (spread[band] <= _GLASS_NOISE)
+    level = float(np.median(grey[band][is_glass])) if is_glass.any() else _USUAL_GLASS
+    area = piece.mask | (grown(rippled, _JPEG_BLOCK_PX // 2) & (grey > int(level + 255) // 2))
+    area = cv2.medianBlur(area.view(np.uint8), 3).view(bool)
+    glass = np.zeros_like(area)
+    glass[band] = is_glass
+    on_glass = np.count_nonzero(is_glass) / max(len(is_glass), 1)
+    along, outline = _tile_edges(area)
+    beside_glass = outline & grown(glass, _JPEG_BLOCK_PX // 2 + 1)
+    return area, _Border(
+        len(is_glass), on_glass, level, _share(along, outline), _share(along, beside_glass)
+    )
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> float:
+    return np.count_nonzero(part & whole) / max(int(np.count_nonzero(whole)), 1)
+
+
+def _tile_edges(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The part of an outline that runs along rows and columns as tiles do, and the whole of it."""
+    below, beside = np.zeros_like(mask), np.zeros_like(mask)
+    np.not_equal(mask[1:], mask[:-1], out=below[1:])
+    np.not_equal(mask[:, 1:], mask[:, :-1], out=beside[:, 1:])
+    line = np.ones((1, _TILE_EDGE_PX), np.uint8)
+    along = cv2.morphologyEx(below.view(np.uint8), cv2.MORPH_OPEN, line)
+    along |= cv2.morphologyEx(beside.view(np.uint8), cv2.MORPH_OPEN, line.T)
+    return along.view(bool), below | beside
+
+
+def _has_glass(rgb: np.ndarray, where: np.ndarray) -> bool:
+    sample = rgb[::4, ::4][where[::4, ::4]]
+    return bool(np.count_nonzero(_may_be_glass(sample)) > 0.1 * len(sample))
+
+
+def _within(rgb: np.ndarray, low: int, high: int) -> np.ndarray:
+    return cv2.inRange(rgb, (low,) * 3, (high,) * 3) > 0
+
+
+def _may_be_glass(colours: np.ndarray) -> np.ndarray:
+    red, green, blue = colours.T
+    low, high = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
+    return (low >= _DARKEST_GLASS) & (low <= _BRIGHTEST_GLASS) & (high - low <= _GLASS_CHROMA)
+
+
+def _is_dot(piece: Piece, rgb: np.ndarray, width_mm: float) -> bool:
+    """A speck, or of a pen's size and on glass."""
+    around = picked(rgb[piece.window], piece.surroundings())
+    is_on_glass = bool(np.count_nonzero(around > _DARKEST_GLASS) > around.size / 2)
+    return width_mm < 0.1 or (width_mm < 4 and is_on_glass)
+
+
+def black_holes(rgb: np.ndarray, scanned: np.ndarray, pixel_mm: float) -> np.ndarray:
+    """Blocks of black, with their blended rim. A black stroke is left to be judged as ink."""
+    found = np.zeros_like(scanned)
+    if rgb.min() > _DARK or not (dark := _within(rgb, 0, _DARK)).any():
+        return found
+    for piece in pieces(opened(dark, 1), 4):
+        level = np.median(picked(rgb[piece.window], piece.mask).max(axis=1))
+        width_mm = piece.width_px * pixel_mm
+        is_stroke = piece.elongation > 9 and width_mm < 2 and piece.perimeter_px * pixel_mm > 6
+        if level > _BLACK or is_stroke:
+            continue
+        if _share(*_tile_edges(piece.mask)) > 0.8 or (
+            level <= _BLACK / 4 and not _is_dot(piece, rgb, width_mm)
+        ):
+            found[piece.window] |= piece.with_rim
+    return found & scanned
