@@ -23,7 +23,7 @@ _CROPS_PER_ROW, _CROP_PX, _MOST_CROP_ROWS = 12, 96, 100
 _CELL_PX = (320, 240)
 _CAPTION_PX, _GAP_PX, _HEADING_PX = 18, 8, 44
 _PAPER = (205, 205, 205)
-_OUTLINES = ("drawn", inks.DRAWN), ("transferred", inks.TRANSFERRED), ("predicted", inks.PREDICTED)
+_KEY = "Green: drawn. Orange: transferred. Blue: predicted. One scale a row."
 
 
 def write_contact_sheets(data: CohortTasks, runner: Runner) -> list[Path]:
@@ -63,7 +63,7 @@ def write_crop_sheet(data: CropTasks, runner: Runner) -> list[Path]:
     page = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(page)
     font = _head(
-        draw, data, "\nThe first crop of each class in each case. Its cell is in the middle."
+        draw, data, "The first crop of each class in each case. Its cell is in the middle."
     )
     for row, names in enumerate(shown):
         y = _HEADING_PX + row * step_y
@@ -79,10 +79,10 @@ def _save(page: Image.Image, path: Path) -> None:
     write_whole(path, cv2.imencode(".png", bgr)[1].data)
 
 
-def _head(draw: ImageDraw.ImageDraw, data: Data, note: str) -> ImageFont.FreeTypeFont:
+def _head(draw: ImageDraw.ImageDraw, data: Data, key: str) -> ImageFont.FreeTypeFont:
     font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
     heading = data.cohort.name + (" (SYNTHETIC data)" if data.cohort.synthetic else "")
-    draw.text((_GAP_PX, 6), heading + note, "black", font)
+    draw.text((_GAP_PX, 1), f"{heading}\n{key}", "black", font, spacing=1)
     return font
 
 
@@ -92,8 +92,8 @@ def _page(slides: Sequence[dict[str, ScanTasks]], data: CohortTasks, runner: Run
     size = _GAP_PX + max(len(scanners), 2) * step_x, _HEADING_PX + len(slides) * step_y
     page = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(page)
-    font = _head(draw, data, ". One scale a row.")
-    _key(draw, font)
+    font = _head(draw, data, _KEY)
+    _artefact_key(draw, font)
     for row, scans in enumerate(slides):
         read = {n: t for n, t in scans.items() if runner.folder.store.has(t.overview)}
         sizes_um = [tasks.overview.geometry(runner).size_um for tasks in read.values()]
@@ -110,12 +110,12 @@ def _page(slides: Sequence[dict[str, ScanTasks]], data: CohortTasks, runner: Run
     return page
 
 
-def _key(draw: ImageDraw.ImageDraw, font: ImageFont.FreeTypeFont) -> None:
-    x, y = _GAP_PX, 22
-    for name, colour in (*_OUTLINES, *inks.ARTEFACTS.values()):
+def _artefact_key(draw: ImageDraw.ImageDraw, font: ImageFont.FreeTypeFont) -> None:
+    x, y = _GAP_PX, 28
+    for name, colour in inks.ARTEFACTS.values():
         draw.rectangle((x, y + 1, x + 10, y + 12), colour)
         draw.text((x + 14, y), name, "black", font)
-        x += 22 + round(font.getlength(name))
+        x += 28 + round(font.getlength(name))
 
 
 def _shortened(name: str) -> str:

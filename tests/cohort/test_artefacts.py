@@ -175,6 +175,18 @@ def test_coverslip_edges_and_dust_are_named_and_become_no_nodes(scan, grey, widt
     assert not frame.paste(hct(frame))[:100].any()
 
 
+def test_mounting_medium_goes_with_the_coverslip_but_pale_tissue_does_not(scan):
+    rgb, _ = scan
+    medium, fat = np.zeros((2, *rgb.shape[:2]), bool)
+    medium[:, 20:60], fat[200:300, 60:110] = True, True
+    filmed = np.rint(rgb * np.where(medium[..., None], 0.9, 1)).astype(np.uint8)
+    filmed[fat], filmed[:, 18:21] = (221, 216, 222), 90
+    found = kinds(clean(filmed))
+    assert (found[medium] == Artefact.COVERSLIP).mean() > 0.85
+    assert not found[fat].any()
+    assert not kinds(clean(filmed[..., [1, 1, 1]]))[:, 30:].any()
+
+
 @pytest.mark.parametrize("stain", [*STAINS, "greyscale"])
 def test_tissue_of_other_colours_is_kept(scan, stain):
     rgb, nodes = scan

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from scanvar_runner.cohort.artefacts.extent import extent
+from scanvar_runner.cohort.artefacts.film import film
 from scanvar_runner.cohort.artefacts.hues import FAINT, colours_of
 from scanvar_runner.cohort.artefacts.kinds import Artefact, is_mark
 from scanvar_runner.cohort.artefacts.pieces import grown, pieces
@@ -30,6 +31,7 @@ def cleaned(overview: Overview, paints_over: bool = True) -> Overview:
     artefacts = _marks(rgb, glass, pixel_mm)
     np.copyto(artefacts, np.uint8(Artefact.WHITE_UNSCANNED), where=white)
     np.copyto(artefacts, np.uint8(Artefact.BLACK_UNSCANNED), where=black)
+    del white, black
     covered = None
     if paints_over and (marks := is_mark(artefacts)).any():
         covered = rgb.reshape(-1, 3)[np.flatnonzero(marks)]
@@ -52,11 +54,17 @@ def _marks(rgb: np.ndarray, glass: np.ndarray, pixel_mm: float) -> np.ndarray:
     factor = max(1, round(_FINEST_MM / pixel_mm))
     colours = colours_of(reduce(rgb, factor) if factor > 1 else rgb, glass)
     kinds = np.zeros(colours.hues.shape, np.uint8)
-    seen = set()
+    seen, has_film = set(), False
     for found in find_marks(colours, pixel_mm * factor):
         piece = extent(found, is_new_pen=(found.kind, found.mark.hue) not in seen)
+        # Only on H&E is it sure that what is faint and grey is no tissue.
+        has_film |= found.kind == Artefact.COVERSLIP and found.is_foreign
         seen.add((found.kind, found.mark.hue))
         np.copyto(kinds[piece.window], np.uint8(found.kind), where=piece.mask)
+    if has_film:
+        edges = kinds == int(Artefact.COVERSLIP)
+        beside = film(colours, edges, pixel_mm * factor) & (kinds == 0)
+        np.copyto(kinds, np.uint8(Artefact.COVERSLIP), where=beside)
     if factor > 1:
         kinds = cv2.resize(kinds, None, fx=factor, fy=factor, interpolation=cv2.INTER_NEAREST_EXACT)
     return np.ascontiguousarray(kinds[: rgb.shape[0], : rgb.shape[1]])

@@ -40,7 +40,7 @@ def _kind_of_grey(mark: Mark) -> Artefact:
         return Artefact.COVERSLIP
     if mark.is_at_edge and mark.straight_mm > 10:
         return Artefact.COVERSLIP
-    if mark.is_drawn and mark.density.max() > 0.45:
+    if mark.is_drawn and mark.density.max() > 0.45 and (mark.is_neat or mark.length_mm > 6):
         return Artefact.INK
     return Artefact.COVERSLIP if mark.straight_mm > 3 else Artefact.DUST
 
@@ -52,7 +52,8 @@ def _is_dirt(mark: Mark) -> bool:
         return False
     if mark.on_tissue <= 0.1 and (mark.length_mm < 1 or mark.is_at_edge or mark.width_mm < 0.6):
         return True
-    return mark.piece.raggedness < 0.2 and mark.roughness < 3 * SMOOTH
+    is_black_crumb = mark.peak_density > 1.8 and mark.on_tissue < 0.25 and mark.length_mm < 6
+    return is_black_crumb or (mark.piece.raggedness < 0.2 and mark.roughness < 3 * SMOOTH)
 
 
 def _is_red_ink(mark: Mark) -> bool:
