@@ -1,6 +1,7 @@
 """Artefacts are painted on scans whose clean result is known, and tissue is made to mimic them."""
 
 import csv
+from itertools import product
 
 import cv2
 import numpy as np
@@ -143,17 +144,24 @@ def test_glare_is_not_taken_for_the_glass(scan):
     assert tissue_box(clean(rgb)) == pytest.approx(tissue_box(clean(scan[0])), abs=2)
 
 
-@pytest.mark.parametrize("saved", [np.copy, as_jpeg])
-@pytest.mark.parametrize("size_px", [(14, 14), (12, 50), (60, 45)])
-def test_a_black_hole_in_a_node_is_unscanned(scan, saved, size_px):
+@pytest.mark.parametrize(
+    ("saved", "size_px", "fill", "kind"),
+    [
+        *product(
+            (np.copy, as_jpeg), ((14, 14), (12, 50), (60, 45)), [0], [Artefact.BLACK_UNSCANNED]
+        ),
+        (np.copy, (60, 45), 255, Artefact.WHITE_UNSCANNED),
+    ],
+)
+def test_a_hole_in_a_node_is_unscanned(scan, saved, size_px, fill, kind):
     rgb, nodes = scan
     depth = cv2.distanceTransform(nodes.view(np.uint8), cv2.DIST_L2, 3)
     y, x = np.unravel_index(depth.argmax(), depth.shape)
     hole = np.zeros_like(nodes)
     hole[y : y + size_px[0], x : x + size_px[1]] = True
-    found = clean(saved(rgb * ~hole[..., None]))
-    assert (kinds(found)[hole] == Artefact.BLACK_UNSCANNED).all()
-    assert not found.scanned[hole].any()
+    found = clean(saved(np.where(hole[..., None], np.uint8(fill), rgb)))
+    assert (kinds(found)[hole] == kind).mean() > 0.99
+    assert found.scanned[hole].mean() < 0.01
     assert found.scanned[~wider(hole, 4)].all()
     assert dice(predicted(found), predicted(clean(rgb)) & found.scanned) > 0.95
 

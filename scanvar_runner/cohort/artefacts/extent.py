@@ -21,6 +21,8 @@ def extent(found: Found, is_new_pen: bool) -> Piece:
     """For the first mark of each pen, this takes in its like on tissue anywhere on the slide."""
     mark, window = found.mark, found.mark.piece.window
     own = mark.piece.mask
+    if found.kind == Artefact.DUST and mark.peak_density > 1:
+        return Piece(window, mark.piece.with_rim)  # even its rim is darker than tissue
     if found.kind != Artefact.INK:
         tissue = mark.colours.hues[window] & np.uint8(Hue.PURPLE | Hue.BROWN) > 0
         return Piece(window, own | (mark.piece.with_rim & ~opened(tissue, 1)))

@@ -40,7 +40,8 @@ def _kind_of_grey(mark: Mark) -> Artefact:
         return Artefact.COVERSLIP
     if mark.is_at_edge and mark.straight_mm > 10:
         return Artefact.COVERSLIP
-    if mark.is_drawn and mark.density.max() > 0.45 and (mark.is_neat or mark.length_mm > 6):
+    is_even = mark.is_neat or mark.length_mm > 6 or mark.roughness < 2 * SMOOTH
+    if mark.is_drawn and mark.density.max() > 0.45 and is_even:
         return Artefact.INK
     return Artefact.COVERSLIP if mark.straight_mm > 3 else Artefact.DUST
 
@@ -88,7 +89,8 @@ def is_ink(mark: Mark, is_foreign: bool, has_other: bool) -> bool:
         return has_other and mark.is_dot and is_smooth and (is_foreign or mark.hue == Hue.GREY)
     if not mark.is_stain_coloured:
         if mark.is_drawn:
-            return is_smooth or is_foreign
+            crosses_tissue = mark.is_stroke and mark.length_mm > 5 and 0.1 < mark.on_tissue < 0.4
+            return is_foreign or mark.roughness < (1.5 if crosses_tissue else 1) * SMOOTH
         return is_smooth and mark.length_mm > 2 and mark.on_tissue < 0.3
     if is_smooth:
         return has_other and (is_foreign or mark.is_stroke)

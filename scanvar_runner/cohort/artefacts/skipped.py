@@ -15,7 +15,7 @@ from scanvar_runner.cohort.artefacts.pieces import (
 )
 
 _WHITE, _BLACK, _DARK = 254, 16, 40
-_BRIGHTEST_GLASS, _USUAL_GLASS = 251, 240.0
+_BRIGHTEST_GLASS, _DULL_GLASS = 251, 240
 _GLASS_CHROMA, _DARKEST_GLASS, _GLASS_NOISE = 18, 160, 7
 _JPEG_BLOCK_PX = 8
 _TILE_EDGE_PX = 7
@@ -53,11 +53,11 @@ def white_areas(rgb: np.ndarray, scanned: np.ndarray) -> np.ndarray:
     is_filled_in = (
         min(whole.on_glass, whole.tiled_on_glass) > (0.36 if whole.level < 250 else 0.5)
         or (whole.on_glass > 0.8 and whole.level < 247)
-        or (whole.tiled > 0.8 and shrunk(solid, 6).any() and _has_glass(rgb, scanned & ~white))
+        or (whole.tiled > 0.7 and shrunk(solid, 6).any() and _has_glass(rgb, scanned & ~white))
     )
     if not is_filled_in:
         return np.zeros_like(scanned)
-    if whole.level < _USUAL_GLASS:
+    if whole.level < _DULL_GLASS:
         # On dull glass, narrow gaps between tiles stand out, and would be taken for the glass.
         found |= opened(_within(rgb, _BRIGHTEST_GLASS - 3, 255), 1)
     return grown(found, 1) & scanned
@@ -70,7 +70,7 @@ def _white_area(piece: Piece, rgb: np.ndarray, scanned: np.ndarray) -> tuple[np.
     band = np.divmod(np.flatnonzero(grown(rippled, 1) & ~rippled & scanned), grey.shape[1])
     spread = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     is_glass = _may_be_glass(rgb[band]) & (spread[band] <= _GLASS_NOISE)
-    level = float(np.median(grey[band][is_glass])) if is_glass.any() else _USUAL_GLASS
+    level = float(np.median(grey[band][is_glass])) if is_glass.any() else _DULL_GLASS
     area = piece.mask | (grown(rippled, _JPEG_BLOCK_PX // 2) & (grey > int(level + 255) // 2))
     area = cv2.medianBlur(area.view(np.uint8), 3).view(bool)
     glass = np.zeros_like(area)
