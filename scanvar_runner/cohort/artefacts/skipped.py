@@ -50,10 +50,12 @@ def white_areas(rgb: np.ndarray, scanned: np.ndarray) -> np.ndarray:
         if border.on_glass > 0.2 or border.tiled > 0.8:
             found[piece.window] |= area
     whole = _Border(*np.average(borders, axis=0, weights=[b.length_px + 1 for b in borders]))
+    # Bright glass that just clips has straight edges too, along the scanner's stripes.
+    is_tiled = whole.tiled > (0.7 if whole.level < 247 else 0.8)
     is_filled_in = (
         min(whole.on_glass, whole.tiled_on_glass) > (0.36 if whole.level < 250 else 0.5)
         or (whole.on_glass > 0.8 and whole.level < 247)
-        or (whole.tiled > 0.7 and shrunk(solid, 6).any() and _has_glass(rgb, scanned & ~white))
+        or (is_tiled and shrunk(solid, 6).any() and _has_glass(rgb, scanned & ~white))
     )
     if not is_filled_in:
         return np.zeros_like(scanned)
