@@ -41,7 +41,7 @@ def write_contact_sheets(data: CohortTasks, runner: Runner) -> list[Path]:
 
     with ThreadPoolExecutor(min(cores(), 4)) as pool:
         list(pool.map(write, paths, starts))
-    for stale in set(folder.glob("page-*.png")) - set(paths):
+    for stale in set(folder.glob("page-[0-9][0-9][0-9].png")) - set(paths):
         stale.unlink()
     return paths
 

@@ -67,11 +67,10 @@ def _image_cost(task: Training, request: Request) -> Cost:
 
 
 def _reading_cost(task: ReadOverview) -> Cost:
-    from scanvar_runner.cohort.slides.reader import read_overview
-
+    task.load_modules()
     started = time.perf_counter()
     try:
-        overview = read_overview(task.scan.image, task.overview_mpp, task.mpp, task.scanner)
+        arrays = task.read().arrays
     except UserError as error:
         raise UserError(f"{task.scan.place}: {error}") from error
-    return Cost(time.perf_counter() - started, overview.rgb.nbytes + overview.scanned.size / 8)
+    return Cost(time.perf_counter() - started, sum(array.nbytes for array in arrays.values()))

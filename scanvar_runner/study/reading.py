@@ -1,10 +1,12 @@
 """The task that turns a slide into its overview."""
 
+import hashlib
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
+from scanvar_runner.cohort.copies import texture
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import Scan, ScannerSettings
 from scanvar_runner.options import UNKEYED
@@ -32,15 +34,22 @@ class ReadOverview(Task):
         return f"reading {self.scan.slide} on {self.scan.scanner}"
 
     def run(self, work: Workspace) -> Result:
+        return self.read()
+
+    def read(self) -> Result:
         from scanvar_runner.cohort.artefacts.cleaning import areas_mm2, cleaned
         from scanvar_runner.cohort.frame import tissue_box
         from scanvar_runner.cohort.slides.reader import read_overview
 
         overview = read_overview(self.scan.image, self.overview_mpp, self.mpp, self.scanner)
+        pixels = hashlib.sha256(np.ascontiguousarray(overview.rgb).data)
+        pixels.update(np.packbits(overview.scanned).data)
         overview = cleaned(overview, paints_over=self.artefacts == "remove")
         facts = {
             "geometry": asdict(overview.geometry),
-            "tissue_box": tissue_box(overview),
+            "tissue_box": (box := tissue_box(overview)),
+            "pixels": pixels.hexdigest()[:24],
+            "texture": texture(overview.rgb, box),
             "scanned_mm2": int(np.count_nonzero(overview.scanned)) * overview.geometry.pixel_mm2,
             "artefacts": areas_mm2(overview),
         }
