@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-_SIDE_PX = 32
-_LEAST_CELLS = 150
+_SIDE_PX = 48
+_LEAST_CELLS = 40
 _VISIBLE_LEVELS = 1.5
-_ALIKE = 0.93  # correlation
+_ALIKE = 0.7  # correlation
 
 
 def texture(rgb: np.ndarray, tissue: tuple[int, int, int, int] | None) -> str | None:
@@ -24,14 +24,11 @@ def texture(rgb: np.ndarray, tissue: tuple[int, int, int, int] | None) -> str | 
     grey = cv2.cvtColor(rgb[y : y + height, x : x + width], cv2.COLOR_RGB2GRAY)
     cells = cv2.resize(grey.astype(np.float32), (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
     stained = cells < 0.97 * rgb[::4, ::4, 1].max()
-    inner = cv2.erode(stained.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    inner = cv2.erode(stained.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
     detail = (cells - cv2.blur(cells, (3, 3))) * inner
-    # The grain of the pixels themselves, as drawn shapes have edges and nothing between them.
-    grain = cv2.resize(
-        cv2.absdiff(grey, cv2.medianBlur(grey, 3)), cells.shape, interpolation=cv2.INTER_AREA
-    )
-    is_textured = (np.abs(detail) > _VISIBLE_LEVELS) & (grain > 0)
-    if np.count_nonzero(is_textured) < max(_LEAST_CELLS, np.count_nonzero(inner) / 2):
+    # A plain shape has edges, and nothing between them.
+    textured = np.count_nonzero(np.abs(detail) > _VISIBLE_LEVELS)
+    if textured < max(_LEAST_CELLS, np.count_nonzero(inner) / 2):
         return None
     return base64.b64encode(np.clip(4 * detail, -32, 32).astype(np.int8).tobytes()).decode()
 

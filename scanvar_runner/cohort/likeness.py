@@ -15,7 +15,7 @@ from scipy import fft
 from scanvar_runner.cohort.frame import Box
 from scanvar_runner.cohort.overview import Overview
 
-SURE, LEAST = 0.85, 0.75  # correlations: that end the search; under which slides differ
+SURE, LEAST = 0.93, 0.8  # correlations: that end the search; under which slides differ
 
 _TISSUE_PX, _WINDOW_PX = 64, 128
 _FINE_PX, _COARSE_PX = 1.0, 4.0
@@ -43,7 +43,10 @@ class Look:
         self.middle = np.array([x + (width - 1) / 2, y + (height - 1) / 2])
         self.sides_px = sorted((width, height))
         self.grey = cv2.cvtColor(overview.rgb, cv2.COLOR_RGB2GRAY)
-        self.scanned = overview.scanned.view(np.uint8) * np.uint8(255)
+        # Within its box a scanner skips only glass, as which those pixels show.
+        self.scanned = np.zeros_like(self.grey)
+        left, top, width, height = cv2.boundingRect(overview.scanned.view(np.uint8))
+        self.scanned[top : top + height, left : left + width] = 255
 
 
 class Overlay:

@@ -25,7 +25,7 @@ class Seen:
 
 @dataclass(frozen=True)
 class Mismatch:
-    kind: Literal["slide", "pixel size", "annotation"]
+    kind: Literal["slide", "pixel size", "annotation", "doubt"]
     cause: str  # of the second scan, up to where the first is named
 
 
@@ -38,11 +38,19 @@ def find_mismatch(first: Seen, second: Seen) -> Mismatch | None:
         zoomed = _zoomed(*looks)
         if zoomed and zoomed.correlation >= max(LEAST, pose.correlation + _CLEARLY):
             return Mismatch("pixel size", f"Its tissue is {1 / zoomed.zoom:.2g} times the size of")
-    if pose.correlation < LEAST:
-        return _unless_registered(first.overview, second.overview)
-    if first.truth is None or second.truth is None:
-        return None
+        if not _may_register(first.overview, second.overview, pose):
+            if pose.correlation < LEAST:
+                return Mismatch("slide", "It shows other tissue than")
+            doubt = Mismatch("doubt", "Its fine detail does not match that of")
+            return _annotation_mismatch(first, second, overlay, pose) or doubt
+    return _annotation_mismatch(first, second, overlay, pose)
 
+
+def _annotation_mismatch(
+    first: Seen, second: Seen, overlay: Overlay, pose: Pose
+) -> Mismatch | None:
+    if first.truth is None or second.truth is None or pose.correlation < LEAST:
+        return None
     aligned = overlay.agreement(first.truth, second.truth, pose)
     in_place = overlay.in_place()
     if aligned is None or in_place.correlation > pose.correlation - _CLEARLY:
@@ -64,17 +72,17 @@ def _zoomed(first: Look, second: Look) -> Pose | None:
     return max(poses, key=lambda pose: pose.correlation, default=None)
 
 
-def _unless_registered(first: Overview, second: Overview) -> Mismatch | None:
+def _may_register(first: Overview, second: Overview, pose: Pose) -> bool:
     """A smear has no large shapes to tell it by, but its fine detail registers."""
-    try:
-        registration.register(first, second)
-    except registration.RegistrationFailed as failure:
-        return (
-            None
-            if "Lower overview_mpp" in str(failure)
-            else Mismatch("slide", "It shows other tissue than")
-        )
-    return None
+    rgb, scanned = (np.ascontiguousarray(plane[:, ::-1]) for plane in (second.rgb, second.scanned))
+    for other in [second, Overview(rgb, scanned, second.geometry)][: 1 + pose.is_mirrored]:
+        try:
+            registration.register(first, other)
+        except registration.RegistrationFailed as failure:
+            if not str(failure).startswith("Too little tissue"):
+                continue
+        return True
+    return False
 
 
 def _how(pose: Pose) -> str:

@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from statistics import median
 from typing import ClassVar
 
+from scanvar_runner.analysis.rows import Row
 from scanvar_runner.cohort.copies import copies
 from scanvar_runner.cohort.problems import Problem, listing
 from scanvar_runner.cohort.scan import Scan
@@ -15,8 +17,10 @@ from scanvar_runner.study.task import Result, Task, Workspace
 from scanvar_runner.study.truth import ReadMask
 
 _MOST_LEFT_OUT = 1 / 3  # of a scanner's shared slides; beyond it, the manifest itself is in doubt
+_ODD_SIZE = 4
 _OVERRULE = "If they are right as they are, set check_scans=false."
 _FIXES = {
+    "doubt": "It is kept, as its shapes agree. Check on the contact sheet that it is that slide.",
     "slide": "Check the `slide` of both: an id means one glass slide on every scanner.",
     "pixel size": "Correct the `mpp` of one of them, or its `slide`.",
     "annotation": "Give each scan outlines of its own, or leave one's out and set transfer=true.",
@@ -71,30 +75,56 @@ def screen(data: CohortTasks, store: Store) -> Screening:
     problems, left_out = _mismatches(data, store)
     read = [(t, record["facts"]) for t in data.scans if (record := store.record(t.overview.key))]
     read.sort(key=lambda entry: entry[0].overview.name)
-    problems += _repeated(
-        [(tasks, facts["pixels"]) for tasks, facts in read if facts["tissue_box"]]
-    )
+    with_tissue = [(tasks, facts) for tasks, facts in read if facts["tissue_box"]]
+    problems += _repeated_files([tasks for tasks, _ in with_tissue])
+    problems += _odd_sizes(read)
 
-    textured = [(tasks.scan, facts["texture"]) for tasks, facts in read if facts["texture"]]
     refused = {problem.place for problem in problems if problem.is_error}
+    usable = [(t.scan, f) for t, f in with_tissue if t.scan.place not in refused]
     patients: dict[str, str] = {}
-    for own, first in copies([texture for _, texture in textured]) if textured else ():
-        scan, twin = textured[own][0], textured[first][0]
+    for scan, twin in _copies([entry for entry in usable if entry[0].slide not in left_out]):
         old, new = (patients.get(one.patient, one.patient) for one in (scan, twin))
-        if old != new and not (
-            {scan.place, twin.place} & refused or {scan.slide, twin.slide} & left_out
-        ):
+        if old != new:
             patients = {name: new if now == old else now for name, now in patients.items()}
             patients[old] = new
-            message = f"It shows the same tissue as {twin.place}, so both count as one patient."
+            message = f"It is the same picture as {twin.place}, so both count as one patient."
             problems.append(Problem(scan.place, message, is_error=False))
     return Screening(problems, left_out, patients)
+
+
+def _copies(scans: list[tuple[Scan, Row]]) -> Iterator[tuple[Scan, Scan]]:
+    """Pictures saved twice, with or without loss. Each scan comes with its overview's facts."""
+    firsts: dict[str, Scan] = {}
+    yield from ((scan, firsts.setdefault(facts["pixels"], scan)) for scan, facts in scans)
+    if textured := [(scan, facts["texture"]) for scan, facts in scans if facts["texture"]]:
+        pairs = copies([texture for _, texture in textured])
+        yield from ((textured[own][0], textured[first][0]) for own, first in pairs)
+
+
+def _odd_sizes(scans: list[tuple[ScanTasks, Row]]) -> Iterator[Problem]:
+    """A thumbnail among slides has another pixel size too, but their extent."""
+    by_scanner = defaultdict(list)
+    for tasks, facts in scans:
+        mpp, side_px = facts["geometry"]["mpp"][0], max(facts["geometry"]["bounds_px"][2:])
+        by_scanner[tasks.scan.scanner].append((tasks.scan, mpp, mpp * side_px))
+    for own in (own for own in by_scanner.values() if len(own) > 2):
+        usual_mpp, usual_um = median(mpp for _, mpp, _ in own), median(um for _, _, um in own)
+        for scan, mpp, side_um in own:
+            ratios = sorted([mpp / usual_mpp, side_um / usual_um])
+            if ratios[0] > _ODD_SIZE or ratios[1] < 1 / _ODD_SIZE:
+                yield Problem(
+                    scan.place,
+                    f"At {mpp:.3g} µm/px it is {side_um / 1000:.3g} mm long, where its scanner's "
+                    f"others have about {usual_mpp:.3g} and {usual_um / 1000:.3g}. Correct its "
+                    f"`mpp`. {_OVERRULE}",
+                )
 
 
 def _mismatches(data: CohortTasks, store: Store) -> tuple[list[Problem], set[str]]:
     """A slip costs its slide. A wrong pixel size, or slips throughout a scanner, stop the run."""
     found: dict[tuple[str, str], list[tuple[Scan, str]]] = defaultdict(list)
     shared: Counter[str] = Counter()
+    problems = []
     for check in pairing_checks(data):
         shared.update(scan.name[1] for scan in check.scans)
         record = store.record(check.key)
@@ -102,9 +132,11 @@ def _mismatches(data: CohortTasks, store: Store) -> tuple[list[Problem], set[str
             slide = check.scans[0].scan.slide
             scan, first = (data.by_name[slide, name].scan for name in mismatch["scanners"])
             cause = f"{mismatch['cause']} '{slide}' on {first.scanner} ({first.place})."
-            found[scan.scanner, mismatch["kind"]].append((scan, cause))
+            if mismatch["kind"] == "doubt":
+                problems.append(Problem(scan.place, f"{cause} {_FIXES['doubt']}", is_error=False))
+            else:
+                found[scan.scanner, mismatch["kind"]].append((scan, cause))
 
-    problems = []
     for (scanner, kind), own in found.items():
         count = sum(len(scans) for (name, _), scans in found.items() if name == scanner)
         if kind == "pixel size" or count > _MOST_LEFT_OUT * shared[scanner]:
@@ -118,11 +150,10 @@ def _mismatches(data: CohortTasks, store: Store) -> tuple[list[Problem], set[str
     return problems, {scan.slide for own in found.values() for scan, _ in own}
 
 
-def _repeated(scans: list[tuple[ScanTasks, str]]) -> Iterator[Problem]:
-    """Each comes with a digest of its pixels."""
+def _repeated_files(scans: list[ScanTasks]) -> Iterator[Problem]:
     firsts: dict[str, Scan] = {}
-    for tasks, pixels in scans:
-        scan, twin = tasks.scan, firsts.setdefault(pixels, tasks.scan)
+    for tasks in scans:
+        scan, twin = tasks.scan, firsts.setdefault(tasks.overview.image, tasks.scan)
         message = f"Its image has the same content as that of {twin.place}"
         if twin.slide != scan.slide:
             yield Problem(scan.place, f"{message}, so one slide would count twice. Delete one.")

@@ -118,4 +118,6 @@ if __name__ == "__main__":
         ends = (np.transpose([draw(n).interval for _ in range(COHORTS)]) for n in SIZES)
         show(name, (f"{np.mean((low <= truth) & (truth <= high)):.1%}" for low, high in ends))
     for name, failing in ("Harmless: holds", 0), ("5% of slides fail: holds", 0.05):
-        show(name, (f"{np.mean([holds(n, failing) for _ in range(COHORTS)]):.1%}" for n in SIZES))
+        show(
+            name, (f"{np.mean([holds(n, failing) for _ in range(5 * COHORTS)]):.1%}" for n in SIZES)
+        )

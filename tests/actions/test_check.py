@@ -41,9 +41,9 @@ def test_swapped_slides_and_a_misspelt_scanner_are_noticed(scanvar, demo, tmp_pa
         return row | {"slide": swapped.get(row["slide"], row["slide"])}
 
     run = scanvar(f"cohort={copy_cohort(demo, tmp_path / 'c', slip)}", "action=check")
-    doubted = [row["slide"] for row in run.table("scans") if "same slide as" in row["problem"]]
+    doubted = [row["slide"] for row in run.table("scans") if "other tissue than" in row["problem"]]
     assert sorted(doubted) == ["synthetic-01", "synthetic-02"]
-    assert "Is it 'Hamamatsu S360', spelt another way?" in run.text
+    assert "'Hamamatsu S360', spelt another way?" in run.text
 
 
 def test_the_sheet_draws_the_outline_where_it_lies(scanvar, tmp_path):

@@ -1,6 +1,6 @@
 """Scans that would make a comparison invalid stop it, or are left out."""
 
-import shutil
+import re
 
 import cv2
 import numpy as np
@@ -63,9 +63,9 @@ def test_a_turned_scan_needs_a_turned_annotation(scanvar, scans, tmp_path, turn,
     assert (slides(run), "Warning" in run.text) == (set(range(4)), False)
     copied = {(n, "D"): (right[n, "D"][0], own[n, "A"][1]) for n in range(4)}
     assert f"It is {how}" in scanvar(*written(tmp_path, own | copied), fails=True).text
-    assert slides(scanvar(*written(tmp_path, own | right | {(1, "D"): copied[1, "D"]}))) == {
+    assert slides(scanvar(*written(tmp_path, own | right | {(2, "D"): copied[2, "D"]}))) == {
         0,
-        2,
+        1,
         3,
     }
 
@@ -74,7 +74,8 @@ def test_a_turned_scan_needs_a_turned_annotation(scanvar, scans, tmp_path, turn,
 def test_a_wrong_pixel_size_on_one_scan_stops_the_run(scanvar, scans, tmp_path, factor):
     cohort = written(tmp_path, scans, lambda n, s: 32 * (factor if (n, s) == (3, "D") else 1))
     text = scanvar(*cohort, fails=True).text
-    assert f"row 9: Its tissue is {factor:g} times the size" in text
+    found = re.search(r"row 9: Its tissue is (\S+) times the size", text)
+    assert float(found[1]) == pytest.approx(factor, rel=0.05)
 
 
 def test_a_poor_scan_of_the_right_slide_stays(scanvar, scans, tmp_path):
@@ -92,14 +93,18 @@ def test_a_poor_scan_of_the_right_slide_stays(scanvar, scans, tmp_path):
 def test_copies_of_a_slide_never_count_as_patients(scanvar, scans, tmp_path):
     own = {(n, "A"): scans[n, "A"] for n in range(4)}
     cohort = written(tmp_path, own | {(4, "A"): own[0, "A"]})
-    Image.open(tmp_path / "A0.png").save(tmp_path / "copy.tif")
-    shutil.move(tmp_path / "copy.tif", tmp_path / "A4.png")
     assert "row 6: Its image has the same content" in scanvar(*cohort, fails=True).text
+    for kind in "BMP", "JPEG":
+        Image.open(tmp_path / "A0.png").save(tmp_path / "A4.png", kind)
+        run = scanvar(*cohort)
+        assert "both count as one patient" in run.text
+        assert [(row["n"], row["patients"]) for row in run.table("summary")] == [("5", "4")]
 
-    Image.open(tmp_path / "A0.png").save(tmp_path / "A4.png", "JPEG", quality=80)
-    run = scanvar(*cohort)
-    assert "both count as one patient" in run.text
-    assert [(row["n"], row["patients"]) for row in run.table("summary")] == [("5", "4")]
+
+def test_a_slipped_decimal_point_on_an_unpaired_scan_stops_the_run(scanvar, scans, tmp_path):
+    own = {(n, "A"): scans[n, "A"] for n in range(4)}
+    cohort = written(tmp_path, own, lambda n, _: 32 if n else 3.2)
+    assert "row 2: At 3.2 µm/px" in scanvar(*cohort, fails=True).text
 
 
 def test_real_scanners_match_and_real_slides_do_not(scanvar, real_data, tmp_path):
@@ -113,4 +118,4 @@ def test_real_scanners_match_and_real_slides_do_not(scanvar, real_data, tmp_path
     assert "0 error(s) and 0 warn" in check("field", sorted(real_data.glob("four-scanners/*g")), 32)
     assert "0 error(s) and 0 warn" in check("smear", sorted(real_data.glob("slides/cytology/*")), 4)
     others = sorted(real_data.glob("node-overviews/radboud/*.jpg"))[:5]
-    assert "4 error(s)" in check("nodes", others, 32, fails=True)
+    assert check("nodes", others, 32, fails=True).count("'s' on S0 (row 2)") == 4

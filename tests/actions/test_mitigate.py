@@ -50,10 +50,11 @@ def test_calibration_without_paired_scans_names_the_alternatives(scanvar, demo, 
         return row | {"slide": row["slide"] + row["scanner"]}
 
     cohort = copy_cohort(demo, tmp_path / "c", unpaired)
-    text = scanvar(f"cohort={cohort}", "method=hct", "normalisation=calibrate", fails=True).text
-    assert "regime=adabn, regime=robust" in text
+    run = scanvar(f"cohort={cohort}", "method=hct", "normalisation=calibrate")
+    assert "regime=adabn, regime=robust" in run.text
+    assert {row["normalisation"] for row in run.table("scores")} == {"none"}
     cohort = copy_cohort(demo, tmp_path / "d", lambda row: only_c_annotated(unpaired(row)))
-    text = scanvar(f"cohort={cohort}", "method=hct", "normalisation=calibrate", fails=True).text
+    text = scanvar(f"cohort={cohort}", "method=hct", "normalisation=calibrate").text
     assert "regime=adabn, regime=robust" in text
     assert "Nothing can be said of D" in scanvar(f"cohort={cohort}", "method=hct").text
 
@@ -66,6 +67,8 @@ def test_the_choice_follows_validation_and_prefers_what_needs_less():
             "needs": needs,
             "measure": "MCC",
             "validation_in_domain": 0.9,
+            "validation_false_mm2": 0.1,
+            "tolerated_mm2": 1,
         } | figures
 
     figures = [row("a", "nothing", 0.80, 0.99), row("b", "nothing", 0.85, 0.5)]
@@ -77,6 +80,8 @@ def test_the_choice_follows_validation_and_prefers_what_needs_less():
     assert cautions == ["use a.", "use c.", ""]
     chosen = {found["has"]: found["experiment"] for found in recommend(figures)}
     assert chosen == {"nothing": "b", "images": "b", "labels": "d"}
+    figures[1]["validation_false_mm2"] = 40
+    assert [found["experiment"] for found in recommend(figures)] == ["a", "c", "d"]
 
 
 def test_one_scanner_leaves_nothing_to_calibrate_or_recommend(scanvar, demo, tmp_path):

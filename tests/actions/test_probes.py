@@ -54,7 +54,7 @@ def test_the_study_tells_a_colour_shift_from_another_fault(scanvar, cohort, tmp_
     torch.export.save(torch.export.export(Dark(), (torch.zeros(1, 3, 96, 96),)), tmp_path / "m.pt2")
     model = "method=external method.path=m.pt2 method.input_px=96 method.scaling=unit"
     arguments = f"cohort={cohort} study=colour folds=2 {model} method.output=logits".split()
-    done = scanvar(*arguments, report=True)
+    done = scanvar(*arguments, "check_scans=false", report=True)
     findings = {row["target"]: row["finding"] for row in done.table("readings")}
     assert findings == {"pale": "colour shift", "moved": "not a colour shift"}, done.text
     assert "normalising can mend it" in done.text
@@ -74,6 +74,6 @@ def test_the_study_tells_a_colour_shift_from_another_fault(scanvar, cohort, tmp_
 @pytest.mark.parametrize("method", ["hct", "hac"])
 def test_classical_methods_take_probes_with_a_normaliser(scanvar, cohort, method):
     arguments = f"method={method}", "probe=blur", "probe.strength=1,6", "normalisation=reinhard"
-    done = scanvar(f"cohort={cohort}", *arguments, "folds=2", "source=home")
+    done = scanvar(f"cohort={cohort}", *arguments, "folds=2", "source=home", "check_scans=false")
     mild, strong = (float(r["change"]) for r in done.table("probes") if r["side"] == "home")
     assert abs(mild) < abs(strong)

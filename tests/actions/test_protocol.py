@@ -112,7 +112,8 @@ def test_a_scan_too_blank_to_normalise_is_kept_and_counted(scanvar, demo, tmp_pa
     )
     write_asap(cohort.parent / "D/synthetic-02.xml", {})
     run = scanvar(f"cohort={cohort}", "method=hct", "normalisation=macenko", "source=A")
-    counts = [(row["n"], row["unnormalised_slides"]) for row in run.table("summary")]
+    rows = (row for row in run.table("summary") if row["normalisation"] == "macenko")
+    counts = [(row["n"], row["unnormalised_slides"]) for row in rows]
     assert counts == [("10", "0")] * 3 + [("10", "1")]
     assert "too blank to normalise" in run.text
 

@@ -71,7 +71,7 @@ def test_the_statistics_follow_from_the_scores(scanvar, demo):
     )
     (test,) = (row for row in run.table("tests") if row["metric"] == "mcc")
     assert (test["test"], test["n"], test["source"]) == ("friedman", "7", "")
-    assert float(test["p"]) == pytest.approx(expected.pvalue)
+    assert float(test["statistic"]) == pytest.approx(expected.statistic)
     assert sum(row["metric"] == "mcc" for row in run.table("posthoc")) == 6
     for row in run.table("summary")[1:]:
         assert float(row["mcc_mean"]) == pytest.approx(mean(target=row["target"]))
@@ -113,7 +113,7 @@ def test_an_edited_annotation_recomputes_only_what_depends_on_it(scanvar, demo, 
     write_asap(cohort.parent / "B" / "synthetic-01.xml", {})
     run = scanvar(f"cohort={cohort}", *BRIEF, "source=[A,B]")
     assert "trained 4 of 10" in run.text
-    assert "ran before the cohort's files changed" in run.text
+    assert "Outdated, as their files have changed" in run.text
     after = run.table("scores")
     assert len(after) == len(before)
     assert {r["status"] for r in after if r["method"] == "hct"} == {"outdated"}
@@ -142,7 +142,7 @@ def square_cohort(folder, shift_px, tone=90):
 def test_given_masks_on_one_slide_score_as_worked_out_by_hand(scanvar, tmp_path):
     run = scanvar(f"cohort={square_cohort(tmp_path / 'c', 50)}", "method=masks", "overview_mpp=20")
     (row,) = run.table("scores")
-    assert (row["slide"], row["budget"], row["data"]) == ("007", "paper", "supplied")
+    assert (row["slide"], row["budget"], row["data"]) == ("007", "", "supplied")
     found = [float(row[name]) for name in ("true_mm2", "dice", "hd_um", "mcc")]
     assert found == pytest.approx([4, 0.75, 500, (3 * 19 - 1) / (4 * 20)])
     assert "each slide counts as its own patient" in run.text
@@ -169,7 +169,7 @@ def test_two_scanners_get_wilcoxon_and_an_unpaired_slide_is_counted(scanvar, dem
 def test_the_demo_is_the_default_and_says_that_it_is_synthetic(scanvar):
     run = scanvar("method=hct", "demo.slides=3")
     assert "SYNTHETIC" in run.text
-    assert {(row["budget"], row["data"]) for row in run.table("scores")} == {("quick", "synthetic")}
+    assert {(row["budget"], row["data"]) for row in run.table("scores")} == {("", "synthetic")}
 
 
 def test_real_outlines(scanvar, real_data):

@@ -28,8 +28,12 @@ def test_a_cohort_with_no_annotations_is_judged_by_consistency(
 ):
     cohort = copy_cohort(demo, tmp_path / "c", annotated_on(""))
     spoil(cohort)
-    run = scanvar(f"cohort={cohort}", "method=hct", f"normalisation={normalisation}", "source=A")
-    summary = {row["target"]: row for row in run.table("consistency_summary")}
+    settings = f"normalisation={normalisation}", "source=A", "check_scans=false"
+    run = scanvar(f"cohort={cohort}", "method=hct", *settings)
+    rows = (
+        row for row in run.table("consistency_summary") if row["normalisation"] == normalisation
+    )
+    summary = {row["target"]: row for row in rows}
     assert [(row["n"], row["failed_registrations"]) for row in summary.values()] == [
         ("10", "0"),
         ("10", "0"),
@@ -79,7 +83,13 @@ def test_transferred_outlines_score_like_drawn_ones(scanvar, demo, tmp_path, dra
 
     cohort = copy_cohort(demo, tmp_path / "c", change)
     spoil(cohort)
-    run = scanvar(f"cohort={cohort}", "method=masks", "transfer=true")
+    run = scanvar(
+        f"cohort={cohort}",
+        "method=masks",
+        "transfer=true",
+        "check_scans=false",
+        "labels.misfit=warn",
+    )
     scores = [row for row in run.table("scores") if row["target"] != drawn_on]
     assert len(scores) == 29
     assert {row["truth"] for row in scores} == {"transferred"}
@@ -96,4 +106,4 @@ def test_fine_tuning_learns_from_transferred_outlines(scanvar, demo, tmp_path):
         f"cohort={cohort}", *BRIEF, "regime=finetune", "transfer=true", "source=A", "fold=0"
     )
     assert "trained 4 of 4" in run.text
-    assert [row["transferred_slides"] for row in run.table("summary")] == ["0", "2", "2", "2"]
+    assert [row["transferred_slides"] for row in run.table("summary")] == ["0", "2", "2", "2"] * 2

@@ -40,7 +40,7 @@ def test_a_segmenters_gap(gap, remedies, finding):
 
 def test_no_verdict_gives_no_reading():
     read = segmenter_reading({"note": "no verdict: fewer than 8 patients"}, {}, (), {})
-    assert read == ("no reading", "Fewer than 8 patients.")
+    assert read == ("no reading", "There is no verdict: fewer than 8 patients.")
 
 
 @pytest.mark.parametrize(

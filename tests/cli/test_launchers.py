@@ -37,7 +37,7 @@ def test_joblib_jobs_start_together_on_a_new_folder(scanvar, tmp_path):
     trained = [line.split("trained ")[1] for line in text.splitlines() if "; trained " in line]
     assert sum(int(line.split()[0]) for line in trained) == len(swept.entries("weights")) == 20
     names = mlflow_run_names(swept.out)
-    assert len(names) == len(set(names)) == 21
+    assert (len(names), len(set(names))) == (2 + 25, 2 + 20)  # the baseline's five are shared
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_slurm_sweep_survives_a_requeue_and_equals_one_process(scanvar, demo, 
     assert sum(epoch > 0 for epoch in resumed) == 1
     assert swept.table("scores") == scanvar(*common, "source=[A,D]").table("scores")
     assert "source \\ target" in swept.text
-    assert len(mlflow_run_names(swept.out)) == 9
+    assert len(mlflow_run_names(swept.out)) == 12
     (script,) = swept.out.glob("logs/sweeps/*/*/*_submission.sh")
     assert "#SBATCH --requeue" in script.read_text()
 

@@ -71,7 +71,8 @@ def shifted(tmp_path):
                 "image": shutil.copy(image, tmp_path / f"{len(rows)}.png"),
             }
             rows.append({"slide": f"s{slide}", "scanner": scanner, "mpp": 10} | files)
-    return f"cohort={write_csv(tmp_path / 'c.csv', rows)}", "method=masks", "overview_mpp=20"
+    cohort = f"cohort={write_csv(tmp_path / 'c.csv', rows)}"
+    return cohort, "method=masks", "overview_mpp=20", "check_scans=false"
 
 
 def test_findings_figures_and_tables_give_the_numbers_of_the_csvs(scanvar, shifted):
@@ -79,7 +80,10 @@ def test_findings_figures_and_tables_give_the_numbers_of_the_csvs(scanvar, shift
     assert run.text.endswith(f"Report: {Path('out/report.html')}\n")
     rows = {row["target"]: row for row in run.table("summary")}
     text = words(run)
-    assert "degrades on worse; is inconclusive on mixed; holds on same, compared with home." in text
+    assert (
+        "degrades on worse; is inconclusive on mixed; shows no loss on same, compared with home."
+        in text
+    )
     mean, low, high = (float(rows["worse"][f"mcc_change{end}"]) for end in ("", "_low", "_high"))
     assert f"MCC changes by {mean:+.3f} (95% interval {low:+.3f} to {high:+.3f})" in text
     assert f"about {rows['mixed']['more_patients']} more patients" in text
@@ -163,14 +167,16 @@ def test_unannotated_transferred_and_outdated_results_say_so(scanvar, demo, tmp_
 
     cohort = copy_cohort(demo, tmp_path / "c", on_a_only)
     write_tiff(cohort.parent / "D/synthetic-01.tif", synthetic_scan(99, "D")[0], (20, 20))
-    run = scanvar(f"cohort={cohort}", "method=hct", "transfer=true", report=True)
+    run = scanvar(
+        f"cohort={cohort}", "method=hct", "transfer=true", "check_scans=false", report=True
+    )
     assert_everywhere(run, "TRANSFERRED outlines")
     assert words(run).count("TRANSFERRED outline ") == 2
 
     write_csv(cohort, [row | {"annotation": "", "annotator": ""} for row in read_csv(cohort)])
     for outlines in cohort.parent.glob("*/*.xml"):
         outlines.unlink()
-    run = scanvar(f"cohort={cohort}", "method=hct", report=True)
+    run = scanvar(f"cohort={cohort}", "method=hct", "check_scans=false", report=True)
     assert "OUTDATED" in " ".join(texts(exported(run, "*/heat-map.svg")))
     (pair,) = (row for row in run.table("consistency_summary") if row["status"] == "complete")
     assert (

@@ -37,7 +37,7 @@ def hostile(scanvar, tmp_path):
         files = {"image": shutil.copy(image, tmp_path / f"{place}.png"), "annotation": outline}
         rows.append({"slide": slide, "scanner": scanner, "mpp": 10} | files)
     cohort = write_csv(tmp_path / "c.csv", rows)
-    options = "method=hct", "overview_mpp=20", "cohort_name=../<i>"
+    options = "method=hct", "overview_mpp=20", "cohort_name=../<i>", "check_scans=false"
     return scanvar(f"cohort={cohort}", *options, report=True).out
 
 

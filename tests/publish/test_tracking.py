@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import urllib.request
+from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
@@ -33,18 +34,21 @@ def test_an_experiment_is_one_parent_with_a_child_per_training(scanvar, demo, tm
 
     client = MlflowClient(f"sqlite:///{run.out / 'mlflow.db'}")
     parents, children = runs(client)
-    hct, unet = sorted(parents, key=lambda parent: parent.data.params["method"])
-    assert hct.data.metrics.keys() <= unet.data.metrics.keys()
+    hct, unet, plain = sorted(parents, key=lambda parent: parent.info.run_name)
+    gain = unet.data.metrics["mcc_cross_scanner"] - plain.data.metrics["mcc_cross_scanner"]
+    assert unet.data.metrics["gain"] == pytest.approx(gain)
+    assert {n for n in hct.data.metrics if "change_" not in n} <= unet.data.metrics.keys()
     assert (hct.data.tags["status"], unet.data.tags["status"]) == ("complete", "partial")
     assert (unet.data.tags["data"], unet.data.params["budget.epochs"]) == ("synthetic", "4")
-    scores = [row for row in run.table("scores") if row["method"] == "unet"]
+    scores = [row for row in run.table("scores") if row["regime"] == "finetune"]
     assert unet.data.metrics["mcc"] == pytest.approx(fmean(float(row["mcc"]) for row in scores))
     on_d = fmean(float(row["hd_um"]) for row in scores if row["target"] == "D")
     assert unet.data.metrics["hd_um/A to D"] == pytest.approx(on_d)
     posthoc = client.download_artifacts(hct.info.run_id, "tables/posthoc.csv", tmp_path)
     assert read_csv(Path(posthoc)) == [r for r in run.table("posthoc") if r["method"] == "hct"]
 
-    assert [child.data.tags["mlflow.parentRunId"] for child in children] == [unet.info.run_id] * 8
+    counts = Counter(child.data.tags["mlflow.parentRunId"] for child in children)
+    assert counts == {unet.info.run_id: 8, plain.info.run_id: 2}
     for child in children:
         key = child.data.tags["scanvar.weights"]
         curve = [m.value for m in client.get_metric_history(child.info.run_id, "train_loss")]
@@ -59,7 +63,7 @@ def test_changed_data_replace_the_run_and_a_deleted_database_comes_back(scanvar,
     (tmp_path / "first").rename(tmp_path / "out")
     write_asap(cohort.parent / "B/synthetic-01.xml", {})
     run = scanvar(f"cohort={cohort}", "method=hct", mlflow=True)
-    mean = fmean(float(row["mcc"]) for row in run.table("scores"))
+    mean = fmean(float(row["mcc"]) for row in run.table("scores") if row["mcc"])
     (parent,), _ = runs(MlflowClient(f"sqlite:///{run.out / 'mlflow.db'}"))
     assert parent.data.metrics["mcc"] == pytest.approx(mean)
 

@@ -13,7 +13,7 @@ from scanvar_runner import api
 # What was measured. Statistics are made anew from these, by today's rules.
 MEASURED = {
     "scores": "source partner target fold slide mcc dice hd_um true_nodes pred_nodes",
-    "summary": "source partner target n mcc_mean mcc_change status",
+    "summary": "source partner target n mcc_mean mcc_change",
     "probes": "side target metric before after",
     "ranking": "needs mcc_cross_scanner mcc_in_domain gain",
     "crop_scores": "target case crop label predicted score",
