@@ -11,19 +11,24 @@ _VISIBLE_LEVELS = 1.5
 _ALIKE = 0.7  # correlation
 
 
-def texture(rgb: np.ndarray, tissue: tuple[int, int, int, int] | None) -> str | None:
+def texture(rgb: np.ndarray) -> str | None:
     """The pattern within the tissue as short text, which survives resizing and lossy saving.
 
     None if there is too little of it: any two plain shapes would pass for copies.
     """
     import cv2
 
-    if tissue is None:
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    glass = float(np.quantile(grey[::8, ::8], 0.95))
+    stain = cv2.subtract(np.full_like(grey, 0.9 * glass), grey)
+    if not stain.any():
         return None
-    x, y, width, height = tissue
-    grey = cv2.cvtColor(rgb[y : y + height, x : x + width], cv2.COLOR_RGB2GRAY)
-    cells = cv2.resize(grey.astype(np.float32), (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
-    stained = cells < 0.97 * rgb[::4, ::4, 1].max()
+    # Around the bulk of the stain, as lossy saving moves the tissue's faint outer edge.
+    shares = (np.cumsum(stain.sum(axis=axis)) / stain.sum() for axis in (1, 0))
+    (top, bottom), (left, right) = (np.searchsorted(share, [0.02, 0.98]) for share in shares)
+    bulk = grey[top : bottom + 1, left : right + 1].astype(np.float32)
+    cells = cv2.resize(bulk, (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
+    stained = cells < 0.97 * glass
     inner = cv2.erode(stained.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
     detail = (cells - cv2.blur(cells, (3, 3))) * inner
     # A plain shape has edges, and nothing between them.

@@ -47,9 +47,9 @@ class ReadOverview(Task):
         overview = cleaned(overview, paints_over=self.artefacts == "remove")
         facts = {
             "geometry": asdict(overview.geometry),
-            "tissue_box": (box := tissue_box(overview)),
+            "tissue_box": tissue_box(overview),
             "pixels": pixels.hexdigest()[:24],
-            "texture": texture(overview.rgb, box),
+            "texture": texture(overview.rgb),
             "scanned_mm2": int(np.count_nonzero(overview.scanned)) * overview.geometry.pixel_mm2,
             "artefacts": areas_mm2(overview),
         }
