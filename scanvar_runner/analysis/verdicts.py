@@ -55,7 +55,7 @@ class _Criterion:
 
 
 class _Doubt(NamedTuple):
-    reason: str
+    name: str
     more_patients: float | None
 
 
@@ -89,13 +89,15 @@ def judge(pair: Pair, rules: Rules) -> Row:
 
     doubts = [doubt for one in criteria.values() if (doubt := _doubt(one))]
     needed = _patients_needed(failed) - patients
+    names = " and ".join(doubt.name for doubt in doubts)
+    reasons = [f"may be worse by more than the margin in {names}"] if doubts else []
     if failed and needed > 0:
-        doubts.append(_Doubt(f"MCC fails outright for {failed} of {patients} patients", needed))
-    if doubts:
-        more = max(doubt.more_patients or 1 for doubt in doubts)
+        reasons.append(f"MCC fails outright for {failed} of {patients} patients")
+    if reasons:
+        more = max([needed if failed else 1, *(doubt.more_patients or 1 for doubt in doubts)])
         return row | {
             "verdict": "inconclusive",
-            "verdict_reason": "; ".join(doubt.reason for doubt in doubts),
+            "verdict_reason": "; ".join(reasons),
             "more_patients": math.ceil(min(more, MOST_MORE_PATIENTS)),
         }
     reason = "MCC, objects found and false objects are within their margins"
@@ -115,7 +117,7 @@ def _doubt(criterion: _Criterion) -> _Doubt | None:
     if criterion.change.interval is None and mean >= -margin:
         return None
     more = criterion.change.interval and more_patients(mean, (low, high), limit, criterion.patients)
-    return _Doubt(f"may be worse by more than the margin in {criterion.measure.name}", more)
+    return _Doubt(criterion.measure.name, more)
 
 
 def _criteria(comparison: Comparison, rules: Rules) -> Iterator[_Criterion]:

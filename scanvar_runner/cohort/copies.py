@@ -8,7 +8,7 @@ import numpy as np
 _SIDE_PX = 48
 _LEAST_CELLS = 40
 _VISIBLE_LEVELS = 1.5
-_ALIKE = 0.7  # correlation
+_ALIKE = 0.6  # correlation; different slides stay near 0.1
 
 
 def texture(rgb: np.ndarray) -> str | None:
