@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Iterable
 from dataclasses import field
+from pathlib import Path
 from typing import Annotated, ClassVar, TypeVar, cast, dataclass_transform
 
 import pydantic
@@ -45,20 +46,33 @@ def options(cls: type[T]) -> type[T]:
 
 
 class Choice:
-    """One of several interchangeable kinds, so its class is a part of its settings."""
+    """One of several interchangeable kinds, so its class is a part of its settings.
 
-    imports: ClassVar[tuple[str, ...]] = ()  # our modules that it loads only when it works
+    A subclass's fields are its settings, and go into the keys of its results. One from outside this
+    package is known by its full name and a digest of its source, so an edit gives new results.
+    """
+
+    # Raise it when the same settings would give another result. Only our own classes need to.
+    version: ClassVar[int] = 1
+    imports: ClassVar[tuple[str, ...]] = ()  # modules that it loads only when it works
+    traits: ClassVar[tuple[str, ...]] = ()  # class attributes that tables and figures show
     kinds: ClassVar[dict[str, type]] = {}  # by name. Study folders record these, so keep them
 
     def __init_subclass__(cls) -> None:
-        Choice.kinds[cls.__name__] = cls
+        if is_ours(cls.__module__) or cls.__name__ not in Choice.kinds:
+            Choice.kinds[cls.__name__] = cls
+
+
+def is_ours(module: str) -> bool:
+    return module.partition(".")[0] == __package__
 
 
 def load_modules(names: Iterable[str], parts: Iterable[object]) -> None:
-    """Those named, and those of the choices among `parts`.
+    """Those named, and those of the choices among `parts`. Ours go without the package's name.
 
     Call it before threads start: several that import one large library can break it.
     """
     chosen = (name for part in parts if isinstance(part, Choice) for name in part.imports)
     for name in (*names, *chosen):
-        importlib.import_module(f"scanvar_runner.{name}")
+        is_within = Path(__file__).with_name(name.partition(".")[0]).is_dir()
+        importlib.import_module(f"{__package__}.{name}" if is_within else name)

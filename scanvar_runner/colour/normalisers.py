@@ -53,7 +53,11 @@ class Calibration(Normaliser):
 
 @options
 class MosaicNormaliser(Normaliser):
-    """Gives a scan the colour statistics of another scanner's mosaic."""
+    """Gives a scan the colour statistics of another scanner's mosaic.
+
+    The mosaic is made of tiles from the source scanner's training slides. A subclass writes
+    `describe_colours` and `colour_map`.
+    """
 
     mosaic: MosaicSettings = Field(default_factory=MosaicSettings)
     pixels: Pixels = "tissue"
@@ -78,7 +82,7 @@ class MosaicNormaliser(Normaliser):
         own = self.statistics(picture)
         if own is None:
             return None
-        return recoloured(picture, self._colour_map(own, reference))
+        return recoloured(picture, self.colour_map(own, reference))
 
     def statistics(self, picture: Picture) -> dict[str, "np.ndarray"] | None:
         """This method's description of the picture's colours; None if it cannot be fitted."""
@@ -88,13 +92,21 @@ class MosaicNormaliser(Normaliser):
             sample = tissue_sample(picture, self.fewest_px, self.sample_px, self.faintest_share)
         else:
             sample = scanned_sample(picture, self.fewest_px, self.sample_px)
-        return None if sample is None else self._describe(sample)
+        return None if sample is None else self.describe_colours(sample)
 
-    @abstractmethod
-    def _describe(self, sample: "Sample") -> dict[str, "np.ndarray"] | None: ...
+    def describe_colours(self, sample: "Sample") -> dict[str, "np.ndarray"] | None:
+        """Statistics of one scan or of the mosaic, as named arrays; None if it cannot be fitted.
 
-    @abstractmethod
-    def _colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap": ...
+        `sample.rgb` is (n, 3) uint8: tissue pixels, or with `pixels=all` any scanned ones.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a method describe_colours.")
+
+    def colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap":
+        """A function from (n, 3) uint8 colours of a scan to those that it should have.
+
+        Both arguments come from `describe_colours`: of the scan, and of the source's mosaic.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a method colour_map.")
 
 
 @options
@@ -104,7 +116,7 @@ class StainNormaliser(MosaicNormaliser):
     concentration_percentile: Annotated[Positive, Field(ge=50, le=100)] = 99
     lightest_share: Share = 0.8  # for pixels=all
 
-    def _describe(self, sample: "Sample") -> dict[str, "np.ndarray"] | None:
+    def describe_colours(self, sample: "Sample") -> dict[str, "np.ndarray"] | None:
         from scanvar_runner.colour.stain_transfer import darker_than, describe
 
         stained = sample if self.pixels == "tissue" else darker_than(sample, self.lightest_share)
@@ -113,7 +125,7 @@ class StainNormaliser(MosaicNormaliser):
             return None
         return describe(sample, stains, self._l1_weight(), self.concentration_percentile)
 
-    def _colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap":
+    def colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap":
         from scanvar_runner.colour.stain_transfer import colour_map
 
         return colour_map(own, reference, self._l1_weight())
@@ -158,12 +170,12 @@ class Reinhard(MosaicNormaliser):
     imports: ClassVar = ("colour.lab_transfer",)
     fade_share: Share = 0.3  # for pixels=tissue
 
-    def _describe(self, sample: "Sample") -> dict[str, "np.ndarray"]:
+    def describe_colours(self, sample: "Sample") -> dict[str, "np.ndarray"]:
         from scanvar_runner.colour.lab_transfer import describe
 
         return describe(sample)
 
-    def _colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap":
+    def colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap":
         from scanvar_runner.colour.lab_transfer import colour_map
 
         return colour_map(own, reference, self.fade_share if self.pixels == "tissue" else None)

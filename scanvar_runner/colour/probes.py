@@ -18,16 +18,24 @@ _YCC_FROM_RGB = np.array(
 
 
 class Probe(Choice, ABC):
-    """Applied at test time only. A graded one has a `strength`."""
+    """A change to the test images alone, whose cost shows what a method leans on.
+
+    A subclass writes `changed`. With a field named `strength` it is graded: each strength is an
+    experiment, and the report draws them as a curve.
+    """
 
     imports: ClassVar = ("colour.tissue",)  # for OpenCV
     is_colour: ClassVar[bool] = True  # whether a pixel's new colour depends on its own alone
     unchanged_at: ClassVar[float | None] = None  # the strength that stands for no probe
-    unit: ClassVar[str] = ""
+    unit: ClassVar[str] = ""  # of its strength
+    traits: ClassVar = ("is_colour", "unchanged_at", "unit")
 
     @abstractmethod
     def changed(self, rgb: np.ndarray, glass: np.ndarray) -> np.ndarray:
-        """A copy of (height, width, 3) uint8. `glass` is the colour of no stain."""
+        """A changed copy of (height, width, 3) uint8 RGB. It must also take a single pixel.
+
+        `glass` is the colour of no stain, as three floats from 0 to 255.
+        """
 
     def apply(self, picture: P) -> P:
         empty = np.full((1, 1, 3), np.rint(picture.glass), np.uint8)

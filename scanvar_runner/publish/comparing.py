@@ -13,7 +13,7 @@ from scanvar_runner.colour.probes import Greyscale, Probe
 from scanvar_runner.publish.crops import trials
 from scanvar_runner.publish.results import Results
 from scanvar_runner.study.folder import StudyFolder
-from scanvar_runner.study.keys import from_plain
+from scanvar_runner.study.keys import choice_name, trait
 
 Rows = Iterator[tuple[str, Row]]  # each with the name of its table
 
@@ -35,8 +35,12 @@ def _differing(plain: Results, results: Sequence[Results], *groups: str) -> list
     return [r for r in results if r is not plain and r.settings_without(*groups) == own]
 
 
-def _probe(result: Results) -> Probe:
-    return from_plain(result.record.settings["probe"])
+def _probe(result: Results) -> Row:
+    return result.record.settings["probe"]
+
+
+def _is_colour(result: Results) -> bool:
+    return trait(_probe(result), "is_colour", Probe)
 
 
 def _probed(plain: Results, results: Sequence[Results]) -> list[Results]:
@@ -44,8 +48,8 @@ def _probed(plain: Results, results: Sequence[Results]) -> list[Results]:
         probe = result.record.settings["probe"]
         return (
             "strength" in probe,
-            not _probe(result).is_colour,
-            probe["kind"],
+            not _is_colour(result),
+            choice_name(probe),
             probe.get("strength"),
         )
 
@@ -55,7 +59,10 @@ def _probed(plain: Results, results: Sequence[Results]) -> list[Results]:
 def _about(result: Results, baseline: Results) -> Row:
     probe = result.record.settings["probe"] or {}
     names = {"experiment": result.record.name, "baseline": baseline.record.name}
-    return names | {"kind": probe.get("kind", "").lower(), "strength": probe.get("strength")}
+    return names | {
+        "kind": choice_name(probe).lower() if probe else "",
+        "strength": probe.get("strength"),
+    }
 
 
 def _segmenter_rows(plain: Results, probed: list[Results], results: Sequence[Results]) -> Rows:
@@ -74,7 +81,7 @@ def _segmenter_rows(plain: Results, probed: list[Results], results: Sequence[Res
             }
             for row in pairs:
                 yield "probe_pairs", about | row
-                if metric == "mcc" and _probe(result).is_colour:
+                if metric == "mcc" and _is_colour(result):
                     anyway = {"at_home": at_home.get(row["in_domain"], 0)}
                     remedies[row["in_domain"], row["target"]][name] = row | anyway
                 elif metric == "mcc" and row["in_domain"] == row["target"]:
@@ -113,7 +120,7 @@ class _Classifiers:
     def rows(self, plain: Results) -> Rows:
         rules, first = Rules(**plain.record.statistics), self._first_arm(plain)
         for result in _probed(plain, self._results):
-            is_grey = isinstance(_probe(result), Greyscale)
+            is_grey = _probe(result)["kind"] == Greyscale.__name__
             for target, pair in self._shared(plain, result):
                 rows = [_about(result, plain) | row for row in changes(*pair)]
                 yield from (("probes", row) for row in rows)

@@ -34,7 +34,11 @@ class Untrained(Method, ABC):
 
     @abstractmethod
     def segment(self, frame: "Frame") -> "np.ndarray":
-        """A bool mask of the frame."""
+        """A (height, width) bool mask, true on the objects. Several threads may call it at once.
+
+        `frame.rgb` is (height, width, 3) uint8 at `overview_mpp`, cut to the tissue. `frame.glass`
+        is the colour of no stain, and `frame.scanned` is false where nothing was recorded.
+        """
 
 
 class Network(Method, ABC):
@@ -44,7 +48,8 @@ class Network(Method, ABC):
     def build(self, width: int, seed: int | None) -> "nn.Module":
         """A network from (n, 3, h, w) RGB in 0-1 to (n, 1, h, w) logits.
 
-        With no seed, its weights are about to be replaced and need not be initialised.
+        `width` is the budget's number of channels, to use or not. The first weights must follow
+        from `seed` alone. With no seed, they are about to be replaced and need not be initialised.
         """
 
     def fits_one_core(self, width: int, input_px: int) -> bool:

@@ -4,13 +4,15 @@ A corrected scanner file or a replaced model gives an experiment of another name
 the old one looking as good as the new.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.files import read_json, write_json
+from scanvar_runner.options import Choice
+from scanvar_runner.plugins import Plugin
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest, plain
 from scanvar_runner.study.large_slides import ReadLargeSlide
@@ -19,7 +21,7 @@ from scanvar_runner.study.settings import Inputs
 
 
 class Version(NamedTuple):
-    """All three are digests, as a study folder holds no path."""
+    """A file's place is kept only as a digest, since a path may name a patient."""
 
     of: str  # a file's place, or a cohort's large slides
     way: str  # of reading it, where that decides what is seen of it
@@ -27,14 +29,28 @@ class Version(NamedTuple):
 
 
 def of_files(settings: Any) -> Iterator[Version]:
-    """Of each file that these settings, or any within them, name."""
-    for entry in fields(settings):
-        value = getattr(settings, entry.name)
-        if isinstance(value, Path):
-            content = getattr(settings, "content", None) or fingerprint(value, whole=True)
-            yield Version(digest(str(value.absolute())), "", content)
-        elif is_dataclass(value):
+    """Of each file and each plug-in that these settings, or any within them, name."""
+    if isinstance(settings, Plugin):
+        yield Version(digest(settings.target), "", settings.code)
+        yield from _of_named(settings.arguments, settings.files)
+    elif isinstance(settings, Choice) and (origin := (own := plain(settings)).get("origin")):
+        yield Version(digest(own["kind"]), "", origin["code"])
+        yield from _of_named(own, origin["files"])
+    elif is_dataclass(settings):
+        for value in (getattr(settings, entry.name) for entry in fields(settings)):
+            if isinstance(value, Path):
+                content = getattr(settings, "content", None) or fingerprint(value, whole=True)
+                yield Version(_place(value), "", content)
             yield from of_files(value)
+
+
+def _of_named(settings: Mapping[str, Any], files: Mapping[str, str]) -> Iterator[Version]:
+    for name in files.keys() & settings.keys():
+        yield Version(_place(Path(settings[name])), "plug-in", files[name])
+
+
+def _place(path: Path) -> str:
+    return digest(str(path.absolute()))
 
 
 def of_large_slides(data: CohortTasks, inputs: Inputs) -> list[Version]:

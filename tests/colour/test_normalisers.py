@@ -121,7 +121,7 @@ def test_reinhard_keeps_the_order_of_lightness_up_to_the_glass(own_sd, reference
         for sd in (own_sd, reference_sd)
     )
     ramp = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
-    mapped = Reinhard()._colour_map(own, reference)(ramp)[:, 1].astype(int)
+    mapped = Reinhard().colour_map(own, reference)(ramp)[:, 1].astype(int)
     assert np.diff(mapped).min() >= 0
     np.testing.assert_array_equal(mapped[231:], ramp[231:, 1])
 

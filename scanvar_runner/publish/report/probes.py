@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scanvar_runner.analysis.rows import Row, grouped
+from scanvar_runner.colour.probes import Probe
 from scanvar_runner.publish.report import figures
 from scanvar_runner.publish.report.blocks import Block, Figure, Folded, Notice, Paragraph, Sheet
 from scanvar_runner.publish.report.chapter import Chapter
 from scanvar_runner.publish.report.notices import notices
 from scanvar_runner.publish.report.sheets import sheet
 from scanvar_runner.publish.wording import change, listed, where
-from scanvar_runner.study.keys import from_plain
+from scanvar_runner.study.keys import choice_name, trait
 
 _MEASURES = {"mcc": "MCC", "ap": "AP", "consistency_dice": "agreement (Dice)"}
 
@@ -76,15 +77,16 @@ def _curves(chapter: Chapter, baseline: str, rows: list[Row]) -> Iterator[Figure
         panels: dict[str, dict[str, list[list[float | None]]]] = defaultdict(dict)
         for (_, side, target), points in grouped(own, "kind", "side", "target").items():
             if side == "home" or (side == "away" and target):
-                probe = from_plain(
-                    chapter.by_name[points[0]["experiment"]].record.settings["probe"]
-                )
+                probe = chapter.by_name[points[0]["experiment"]].record.settings["probe"]
                 line = [
                     [p.get(k) for k in ("strength", "change", "change_low", "change_high")]
                     for p in points
                 ]
-                line.append([probe.unchanged_at, 0, 0, 0])
-                panels[probe.unit][where(points[0])] = sorted(line, key=lambda point: point[0] or 0)
+                if (unchanged_at := trait(probe, "unchanged_at", Probe)) is not None:
+                    line.append([unchanged_at, 0, 0, 0])
+                panels[trait(probe, "unit", Probe) or choice_name(probe)][where(points[0])] = (
+                    sorted(line, key=lambda point: point[0] or 0)
+                )
         key = (
             "Paired change from no probe, with its 95% interval. A line that rises above zero "
             "shows the probe undoing a difference between domains."
