@@ -9,10 +9,9 @@ from scanvar_runner.study.surveys import plan_agreement
 
 def perform(request: Request) -> None:
     session = open_session(request)
-    surveys = plan_agreement(session.scans)
-    if not surveys:
+    if not plan_agreement(session.scans):
         raise UserError(
             "No scan has more than one annotation. List each further reading as another row for "
             "the same slide and scanner, with a name in the manifest's `annotator` column."
         )
-    steps.survey(session, surveys)
+    steps.survey(session, plan_agreement)

@@ -8,4 +8,4 @@ from scanvar_runner.study.surveys import plan_profiles
 
 def perform(request: Request) -> None:
     session = open_session(request)
-    steps.survey(session, plan_profiles(session.scans))
+    steps.survey(session, plan_profiles)

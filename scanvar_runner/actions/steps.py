@@ -1,6 +1,6 @@
 """Steps that several actions share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from scanvar_runner.actions.session import MOST_WARNINGS, Session
@@ -20,6 +20,7 @@ from scanvar_runner.study.finished import Finished
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import plain
 from scanvar_runner.study.runner import Failure, Runner
+from scanvar_runner.study.scan_tasks import CohortTasks
 from scanvar_runner.study.settings import Request
 from scanvar_runner.study.surveys import Surveys, survey_goals
 from scanvar_runner.study.sweep import Sweep
@@ -63,12 +64,13 @@ def show_own_surveys(session: Session, surveys: Surveys) -> None:
     show_surveys({f"{name}_summary": tables[f"{name}_summary"] for name in surveys})
 
 
-def survey(session: Session, surveys: Surveys) -> None:
+def survey(session: Session, plan: Callable[[CohortTasks], Surveys]) -> None:
     """The whole of an action that only describes the cohort."""
     session.describe()
-    goals = survey_goals(surveys)
-    with working(session, goals) as runner:
-        failures = runner.run(goals)
+    with working(session, survey_goals(plan(session.scans))) as runner:
+        settled = session.settled()
+        assert isinstance(settled, CohortTasks)
+        failures = runner.run(survey_goals(surveys := plan(settled)))
     save_surveys(session, surveys, runner)
     refresh_tables(session.folder)
     refuse_on_failures(failures)

@@ -1,6 +1,6 @@
 """What each target scanner's scores are compared with, so that like meets like where it can."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,6 +27,18 @@ class Comparison:
     @property
     def is_paired(self) -> bool:
         return self.kind != "other slides"
+
+    def where(self, test: Callable[[Row], bool]) -> "Comparison":
+        """A paired slide stays only if it passes on both sides."""
+        sides = self.reference, self.compared
+        if self.is_paired:
+            kept = [pair for pair in zip(*sides, strict=True) if all(map(test, pair))]
+            return Comparison(self.kind, [a for a, _ in kept], [b for _, b in kept])
+        return Comparison(self.kind, *(list(filter(test, rows)) for rows in sides))
+
+
+def has_mcc(row: Row) -> bool:
+    return row["mcc"] is not None
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,9 @@ def share_enough(scanners: Sequence[Mapping[str, str]], fewest_patients: int) ->
 def _first_allowed(
     at_home: list[Row], own_model: list[Row], away: list[Row], fewest_patients: int
 ) -> Comparison | None:
-    patients = [{row["slide"]: row["patient"] for row in rows} for rows in (at_home, away)]
+    # The tests see only slides that have an MCC, and both must come to the same choice.
+    sides = (list(filter(has_mcc, rows)) or rows for rows in (at_home, away))
+    patients = [{row["slide"]: row["patient"] for row in rows} for rows in sides]
     if share_enough(patients, fewest_patients):
         return _on_shared_slides("same slides", at_home, away)
     # A sweep that is under way may have scored the target's own model on only some folds.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from scanvar_runner.analysis.comparisons import MEANINGS, Pair
+from scanvar_runner.analysis.comparisons import MEANINGS, Comparison, Pair, has_mcc
 from scanvar_runner.analysis.rows import Row, means_by, values_of
 
 METRICS = ("mcc", "dice", "hd_um", "hd95_um")
@@ -33,25 +33,13 @@ def headline(scores: Sequence[Row], pairs: Sequence[Pair]) -> Row:
     difference is the mean of the pairs' changes.
     """
     compared = [pair.comparison for pair in pairs if pair.comparison]
-    sides = [(one.reference, one.compared) for one in compared]
     figures: Row = {}
-    at_home: float | None
-    elsewhere: float | None
     for metric in METRICS:
+        sides = _sides(scores, compared, metric)
+        figures |= dict(zip((f"{metric}_in_domain", f"{metric}_cross_scanner"), sides, strict=True))
         figures[metric] = _mean(scores, metric)
-        means = [
-            (_mean(reference, metric), _mean(away, metric), len(measured(away, metric)))
-            for reference, away in sides
-        ]
-        if means := [pair for pair in means if None not in pair]:
-            before, after, slides = zip(*means, strict=True)
-            at_home, elsewhere = fmean(before, slides), fmean(after, slides)
-        else:
-            at_home, elsewhere = (
-                _mean(side(scores), metric) for side in (in_domain, cross_scanner)
-            )
-        figures |= {f"{metric}_in_domain": at_home, f"{metric}_cross_scanner": elsewhere}
-    away = [row for _, rows in sides for row in rows] or cross_scanner(scores)
+    away = [row for one in compared for row in one.where(has_mcc).compared]
+    away = away if compared else cross_scanner(scores)
     by_pair = means_by(away, "mcc", "source", "target")
     figures["mcc_worst_pair"] = min(by_pair.values(), default=None)
     false_mm2 = [row["pred_mm2"] for row in cross_scanner(scores) if not row["true_nodes"]]
@@ -68,6 +56,22 @@ def consistency_headline(rows: list[Row]) -> dict[str, float]:
         "consistency_dice": fmean(dice),
         "consistency_worst_pair": min(means_by(rows, "dice", "source", "target").values()),
     }
+
+
+def _sides(
+    scores: Sequence[Row], compared: list[Comparison], metric: str
+) -> tuple[float | None, float | None]:
+    """The means in-domain and across scanners. A pair weighs as much as it has slides."""
+    if not compared:
+        return _mean(in_domain(scores), metric), _mean(cross_scanner(scores), metric)
+    parts = (one.where(lambda row: bool(measured([row], metric))) for one in compared)
+    usable = [part for part in parts if part.reference and part.compared]
+    if not usable:
+        return None, None
+    slides = [len(part.compared) for part in usable]
+    before = [fmean(values_of(part.reference, metric)) for part in usable]
+    after = [fmean(values_of(part.compared, metric)) for part in usable]
+    return fmean(before, slides), fmean(after, slides)
 
 
 def _mean(rows: Iterable[Row], metric: str) -> float | None:

@@ -1,7 +1,7 @@
 """Whether scanners differ: the test that their slides allow, and its post-hoc table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -43,13 +43,26 @@ def compare_scanners(
     if len(values) < 2:
         slides = set().union(*values.values())
         return Omnibus("none", len({block_of[s] for s in slides}), reason="only one scanner")
-    if are_paired(*values):
-        return blocked_test(values, block_of)
-    blocked = {
-        (a, b): blocked_test({a: values[a], b: values[b]}, block_of)
-        for a, b in combinations(values, 2)
-        if are_paired(a, b)
+    # One stray slide on a third scanner must not cost the other two their test.
+    ample = {
+        n: own for n, own in values.items() if len({block_of[s] for s in own}) >= FEWEST_BLOCKS
     }
+    if 2 <= len(ample) < len(values):
+        found = compare_scanners(ample, block_of, fewest_blocks)
+        dropped = set().union(*values.values()) - set().union(*ample.values())
+        return replace(found, left_out=found.left_out + len(dropped))
+    together = blocked_test(values, block_of) if are_paired(*values) else None
+    pairs = [pair for pair in combinations(values, 2) if are_paired(*pair)]
+    most = max(
+        (len({block_of[s] for s in values[a] if s in values[b]}) for a, b in pairs), default=0
+    )
+    if together and 2 * together.n >= most:
+        return together
+    blocked = {pair: blocked_test({n: values[n] for n in pair}, block_of) for pair in pairs}
+    if together:  # on so few of their slides that each pair is better tested by itself
+        return replace(
+            together, pairs=_corrected({k: v for t in blocked.values() for k, v in t.pairs.items()})
+        )
     groups = {name: _block_means(slides, block_of) for name, slides in values.items()}
     return _unblocked_test(groups, blocked)
 
@@ -93,16 +106,14 @@ def _unblocked_test(
 
     Two scanners that do share slides keep their `blocked` test in the post-hoc table.
     """
-    ample = {name: values for name, values in groups.items() if len(values) >= FEWEST_BLOCKS}
-    names, samples = list(ample), list(ample.values())
-    test = "mann-whitney" if 2 in (len(groups), len(ample)) else "kruskal-wallis"
-    n, left_out = sum(map(len, samples)), sum(len(groups[g]) for g in groups if g not in ample)
-    if len(ample) < 2:
-        return Omnibus(test, n + left_out, reason=f"fewer than {FEWEST_BLOCKS} blocks on a scanner")
+    names, samples = list(groups), list(groups.values())
+    test, n = "mann-whitney" if len(groups) == 2 else "kruskal-wallis", sum(map(len, samples))
+    if min(map(len, samples)) < FEWEST_BLOCKS:
+        return Omnibus(test, n, reason=f"fewer than {FEWEST_BLOCKS} blocks on a scanner")
     if np.ptp(np.concatenate(samples)) == 0:
-        return Omnibus(test, n, left_out, reason="all scanners tie")
+        return Omnibus(test, n, reason="all scanners tie")
 
-    if len(ample) == 2:
+    if len(groups) == 2:
         statistic, p = rank_tests.mann_whitney(*samples)
         by_pair, pairwise = test, np.full((2, 2), p)
     else:
@@ -117,9 +128,12 @@ def _unblocked_test(
             pairs[pair] = PostHoc(by_pair, float(pairwise[a, b]), len(samples[a]) + len(samples[b]))
         else:
             pairs |= blocked[pair].pairs
+    return Omnibus(test, n, 0, statistic, p, pairs=_corrected(pairs))
+
+
+def _corrected(pairs: Mapping[tuple[str, str], PostHoc]) -> dict[tuple[str, str], PostHoc]:
     adjusted = rank_tests.holm([found.p for found in pairs.values()])
-    pairs = {pair: pairs[pair]._replace(p=own) for pair, own in zip(pairs, adjusted, strict=True)}
-    return Omnibus(test, n, left_out, statistic, p, pairs=pairs)
+    return {pair: pairs[pair]._replace(p=own) for pair, own in zip(pairs, adjusted, strict=True)}
 
 
 def _block_means(slides: BySlide, block_of: Mapping[str, str]) -> np.ndarray:

@@ -1,12 +1,12 @@
 """Whether a method holds on another scanner: by MCC, by objects found and by false objects."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
-from scanvar_runner.analysis.comparisons import Comparison, Pair
+from scanvar_runner.analysis.comparisons import Comparison, Pair, has_mcc
 from scanvar_runner.analysis.intervals import (
     Change,
     change,
@@ -69,7 +69,7 @@ def judge(pair: Pair, rules: Rules) -> Row:
         row |= one.change.columns(one.measure.column)
     if mcc := criteria.get(_MCC):
         row |= {"mcc_reference": mcc.before, "mcc_compared": mcc.before + mcc.change.mean}
-    scored = _where(comparison, _has_mcc)
+    scored = comparison.where(has_mcc)
     row["paired_slides"] = len(scored.compared) if comparison.is_paired else 0
 
     ample = [one for one in criteria.values() if one.can_decide(rules)]
@@ -80,7 +80,7 @@ def judge(pair: Pair, rules: Rules) -> Row:
         which = "" if scored == comparison else " whose slides have an MCC"
         return row | {"note": f"no verdict: fewer than {rules.fewest_patients} patients{which}"}
 
-    failed, patients = _failures(scored, rules)
+    failed, patients = _failures(scored, rules), _patients(scored.compared)
     row |= {"failed_patients": failed, "failure_rate_high": highest_rate(failed, patients)}
     at_home = values_of(pair.at_home, "mcc") if comparison.kind == "own model" else []
     if min(mcc.before, fmean(at_home or [1])) < rules.lowest_in_domain_mcc:
@@ -93,7 +93,11 @@ def judge(pair: Pair, rules: Rules) -> Row:
     reasons = [f"may be worse by more than the margin in {names}"] if doubts else []
     if failed and needed > 0:
         reasons.append(f"MCC fails outright for {failed} of {patients} patients")
+    if alone := _unshared_failures(pair, scored, rules):
+        reasons.append(f"MCC fails outright for {alone} patients scanned only on the target")
     if reasons:
+        if not (doubts or failed):  # more patients would not settle it, but scanning these twice
+            return row | {"verdict": "inconclusive", "verdict_reason": reasons[0]}
         more = max([needed if failed else 1, *(doubt.more_patients or 1 for doubt in doubts)])
         return row | {
             "verdict": "inconclusive",
@@ -121,14 +125,14 @@ def _doubt(criterion: _Criterion) -> _Doubt | None:
 
 
 def _criteria(comparison: Comparison, rules: Rules) -> Iterator[_Criterion]:
-    with_objects = _where(comparison, lambda row: row["true_nodes"] > 0)
-    yield from _criterion(_MCC, rules.margin, _where(comparison, _has_mcc), rules)
+    with_objects = comparison.where(lambda row: row["true_nodes"] > 0)
+    yield from _criterion(_MCC, rules.margin, comparison.where(has_mcc), rules)
     yield from _criterion(_FOUND, rules.found_margin, with_objects, rules)
     for false in _criterion(_FALSE, rules.false_margin, comparison, rules):
         # A method that marks many at home varies by more than one that marks none.
         yield replace(false, margin=false.margin + false.before / 2)
     if annotated := values_of(with_objects.reference, "true_mm2"):
-        free = _where(comparison, lambda row: row["true_nodes"] == 0)
+        free = comparison.where(lambda row: row["true_nodes"] == 0)
         yield from _criterion(_FALSE_AREA, rules.found_margin * fmean(annotated), free, rules)
 
 
@@ -152,8 +156,8 @@ def _criterion(
     yield _Criterion(measure, margin, found, patients, _ratio(before.values()), is_worse)
 
 
-def _failures(scored: Comparison, rules: Rules) -> tuple[int, int]:
-    """The patients with a slide that fails outright on the target, and all who could have."""
+def _failures(scored: Comparison, rules: Rules) -> int:
+    """The patients with a slide that fails outright on the target."""
 
     def failing(rows: list[Row], references: list[float]) -> int:
         return _patients(
@@ -164,12 +168,19 @@ def _failures(scored: Comparison, rules: Rules) -> tuple[int, int]:
 
     sides = scored.reference, scored.compared
     references = values_of(scored.reference, "mcc")
-    at_home, patients = map(_patients, sides)
     if scored.is_paired:
-        return failing(scored.compared, references), patients
+        return failing(scored.compared, references)
     # Some slides are hard on any scanner, so only failures beyond the in-domain rate count.
     usual, seen = (failing(rows, [fmean(references)] * len(rows)) for rows in sides)
-    return max(seen - round(usual * patients / at_home), 0), patients
+    return max(seen - round(usual * _patients(sides[1]) / _patients(sides[0])), 0)
+
+
+def _unshared_failures(pair: Pair, scored: Comparison, rules: Rules) -> int:
+    """No change can be measured on slides that only the target has, but a failure still shows."""
+    shared = {row["slide"] for row in scored.compared}
+    alone = [row for row in pair.scores if row["slide"] not in shared]
+    rest = Comparison("other slides", pair.at_home, alone).where(has_mcc)
+    return _failures(rest, rules) if scored.kind == "same slides" and rest.compared else 0
 
 
 def _patients(rows: Iterable[Row]) -> int:
@@ -182,19 +193,6 @@ def _patients_needed(failed: int) -> int:
     while highest_rate(failed, patients) > _HIGHEST_FAILURE_RATE:
         patients += 1
     return patients
-
-
-def _has_mcc(row: Row) -> bool:
-    return row["mcc"] is not None
-
-
-def _where(comparison: Comparison, test: Callable[[Row], bool]) -> Comparison:
-    """A paired slide stays only if it passes on both sides."""
-    sides = comparison.reference, comparison.compared
-    if comparison.is_paired:
-        kept = [pair for pair in zip(*sides, strict=True) if all(map(test, pair))]
-        return Comparison(comparison.kind, [a for a, _ in kept], [b for _, b in kept])
-    return Comparison(comparison.kind, *(list(filter(test, rows)) for rows in sides))
 
 
 def _ratio(blocks: Iterable[tuple[float, float]]) -> float:

@@ -12,7 +12,7 @@ _ALIKE = 0.6  # correlation; different slides stay near 0.1
 
 
 def texture(rgb: np.ndarray) -> str | None:
-    """The pattern within the tissue as short text, which survives resizing and lossy saving.
+    """The pattern within the tissue as short text, which survives turns and lossy saving.
 
     None if there is too little of it: any two plain shapes would pass for copies.
     """
@@ -28,6 +28,7 @@ def texture(rgb: np.ndarray) -> str | None:
     (top, bottom), (left, right) = (np.searchsorted(share, [0.02, 0.98]) for share in shares)
     bulk = grey[top : bottom + 1, left : right + 1].astype(np.float32)
     cells = cv2.resize(bulk, (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
+    cells = _upright(cells)
     stained = cells < 0.97 * glass
     inner = cv2.erode(stained.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
     detail = (cells - cv2.blur(cells, (3, 3))) * inner
@@ -36,6 +37,14 @@ def texture(rgb: np.ndarray) -> str | None:
     if textured < max(_LEAST_CELLS, np.count_nonzero(inner) / 2):
         return None
     return base64.b64encode(np.clip(4 * detail, -32, 32).astype(np.int8).tobytes()).decode()
+
+
+def _upright(cells: np.ndarray) -> np.ndarray:
+    """The same for every quarter turn and mirror image, by where the stain is heaviest."""
+    ramp = np.arange(_SIDE_PX) - (_SIDE_PX - 1) / 2
+    down, across = ramp @ cells.sum(axis=1), ramp @ cells.sum(axis=0)
+    cells = cells[:: 1 if down > 0 else -1, :: 1 if across > 0 else -1]
+    return np.ascontiguousarray(cells.T if abs(across) > abs(down) else cells)
 
 
 def copies(textures: Sequence[str]) -> Iterator[tuple[int, int]]:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from scanvar_runner.cohort.artefacts.kinds import MARKS
-from scanvar_runner.files import write_whole
+from scanvar_runner.files import read_json, stamps, write_json, write_whole
 from scanvar_runner.learning.hardware import cores
 from scanvar_runner.publish import inks
 from scanvar_runner.study.crop_tasks import CropTasks
@@ -41,8 +41,12 @@ def write_contact_sheets(data: CohortTasks, runner: Runner) -> list[Path]:
 
     with ThreadPoolExecutor(min(cores(), 4)) as pool:
         list(pool.map(write, paths, starts))
-    for stale in set(folder.glob("page-[0-9][0-9][0-9].png")) - set(paths):
-        stale.unlink()
+    ledger = runner.folder.root / "views" / "contact-sheets.json"
+    earlier, names = read_json(ledger) or {}, [path.name for path in paths]
+    for name, stamp in stamps(folder, earlier.keys() - names).items():
+        if stamp == earlier[name]:  # still the page that we wrote
+            (folder / name).unlink()
+    write_json(ledger, stamps(folder, names))
     return paths
 
 

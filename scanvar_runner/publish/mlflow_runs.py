@@ -94,9 +94,10 @@ class MlflowView:
             self.client.log_text(run_id, table.csv(), f"tables/{table.name}.csv")
 
     def _parent(self, record: ExperimentRecord) -> Run:
-        """MLflow cannot forget a metric, so a run made from other data is replaced whole."""
+        """MLflow cannot forget a metric, so a run from other data or rules is replaced whole."""
         identity = digest([self.folder.identity, record.name])
-        plan = digest(sorted(str(cell["result"]) for cell in record.cells))
+        cells = sorted(f"{cell['result']} {cell['home']}" for cell in record.cells)
+        plan = digest([cells, record.statistics])
         current = None
         for run in list(self._search("scanvar.experiment", identity)):
             if run.data.tags["scanvar.plan"] == plan and current is None:
@@ -233,9 +234,8 @@ def _verdicts(result: Results) -> dict[str, str]:
 
 
 def _gains(ranks: list[Row]) -> dict[str, float]:
-    row = max(ranks, key=lambda row: row.get("patients", 0), default={})
     names = "mcc_before", "gain", "gain_low", "gain_high", "gap_closed"
-    return {name: row[name] for name in names if row.get(name) is not None}
+    return {name: row[name] for row in ranks for name in names if row.get(name) is not None}
 
 
 def _costs(rows: list[Row]) -> dict[str, float]:

@@ -36,9 +36,12 @@ def remedies(folder: StudyFolder, results: Sequence[Results]) -> list[Row]:
     }
     rows = _tables(folder, results)["remedies"]
     for row in rows:
-        for when, name in ("before", row["baseline"]), ("after", row["experiment"]):
-            judged = summaries.get((name, row["source"], row["target"]), {})
-            row |= {f"{column}_{when}": judged.get(column) for column in _JUDGED}
+        names = {"before": row["baseline"], "after": row["experiment"]}
+        judged = {w: summaries.get((n, row["source"], row["target"]), {}) for w, n in names.items()}
+        # A change against the target's own model and one against other slides are not alike.
+        kinds = {own["comparison"] for own in judged.values() if "comparison" in own}
+        for when, own in judged.items():
+            row |= {f"{c}_{when}": own.get(c) if len(kinds) == 1 else None for c in _JUDGED}
     return rows
 
 

@@ -38,6 +38,7 @@ def validation_figures(
         shared = set.intersection(*scans) if scans else set()
         pairs = {scan[:2] for scan in shared}
         targets = sorted({target for _, target in pairs})
+        homes = {home for home, _ in pairs}
         judged |= set(targets)
         for name, rows in away.items():
             chosen_on = [row for row in rows if _scan(row) in shared]
@@ -54,7 +55,9 @@ def validation_figures(
                     "measure": measure,
                     "targets": ", ".join(targets),
                     "validation_cross_scanner": _mean(chosen_on, metric),
-                    "validation_in_domain": _mean(in_domain(scores[name]), "mcc"),
+                    "validation_in_domain": _mean(
+                        [row for row in in_domain(scores[name]) if row["home"] in homes], "mcc"
+                    ),
                     "validation_scores": len(chosen_on),
                     "test_cross_scanner": _mean(tested, metric),
                 }
@@ -65,7 +68,8 @@ def recommend(figures: list[Row]) -> Iterator[Row]:
         if measure != "MCC":  # a method can agree with itself by being wrong everywhere
             floor = max(row["validation_in_domain"] or 0 for row in rivals) - _TOLERATED_LOSS
             rivals = [row for row in rivals if (row["validation_in_domain"] or 0) >= floor]
-        rivals = [row for row in rivals if not _invents(row, rivals)]
+        barred = [row for row in rivals if _invents(row, rivals)]
+        rivals = [row for row in rivals if row not in barred]
         best: Row | None = None
         for means in _MEANS:
             if own := [row for row in rivals if row["needs"] == means]:
@@ -75,7 +79,9 @@ def recommend(figures: list[Row]) -> Iterator[Row]:
                     best, note = rival, "best on validation slides"
                 affordable = _MEANS[: _MEANS.index(means) + 1]
                 caution = _caution(best, [row for row in rivals if row["needs"] in affordable])
-                yield best | {"has": means, "note": note, "caution": caution}
+                if names := [row["name"] for row in barred if row["needs"] in affordable]:
+                    caution += f" Ruled out for false area on node-free slides: {', '.join(names)}."
+                yield best | {"has": means, "note": note, "caution": caution.strip()}
 
 
 def _stretches(result: Results) -> bool:
@@ -90,15 +96,23 @@ def _tolerated_mm2(result: Results) -> float:
 
 
 def _invents(row: Row, rivals: list[Row]) -> bool:
-    """MCC cannot see slides with no nodes, so false area there rules a remedy out."""
+    """MCC cannot see slides with no nodes, so false area there rules a remedy out.
+
+    A model that has collapsed marks nothing anywhere, and so sets no standard.
+    """
     if row["validation_false_mm2"] is None:
         return False
     as_cheap = _MEANS[: _MEANS.index(row["needs"]) + 1]
-    areas = values_of((r for r in rivals if r["needs"] in as_cheap), "validation_false_mm2")
-    return row["validation_false_mm2"] > min(areas) + row["tolerated_mm2"]
+    usable = [
+        r for r in rivals if r["needs"] in as_cheap and _validation(r) >= _validation(row) / 2
+    ]
+    least = min(values_of([row, *usable], "validation_false_mm2"))
+    return row["validation_false_mm2"] > least + row["tolerated_mm2"]
 
 
 def _caution(chosen: Row, rivals: list[Row]) -> str:
+    if (false_mm2 := chosen["validation_false_mm2"] or 0) > chosen["tolerated_mm2"]:
+        return f"{chosen['name']} marks {false_mm2:.3g} mm² on average on slides that have no node."
     if not chosen["may_invent"]:
         return ""
     safer = max((row for row in rivals if not row["may_invent"]), key=_validation, default=None)

@@ -12,9 +12,15 @@ def remedies_told(
 ) -> Iterator[tuple[Row, list[Row], str]]:
     """Each remedy's row of the ranking, its rows by scanner pair, and what they say."""
     by_experiment = grouped(pairs, "experiment")
-    for name, rows in grouped((row for row in ranks if "gain" in row), "experiment").items():
-        row, own = max(rows, key=lambda row: row["patients"]), by_experiment.get(name, [])
+    for row in widest_gains(ranks):
+        own = by_experiment.get((row["experiment"],), [])
         yield row, own, " ".join(_sentences(row, own))
+
+
+def widest_gains(ranks: Sequence[Row]) -> list[Row]:
+    """Of each remedy's rows in several leagues, the one that rests on most patients."""
+    by_remedy = grouped((row for row in ranks if "gain" in row), "experiment")
+    return [max(rows, key=lambda row: row["patients"]) for rows in by_remedy.values()]
 
 
 def _sentences(row: Row, pairs: list[Row]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from scanvar_runner.analysis.rows import Row
@@ -35,10 +36,13 @@ class Table:
     def is_empty(self) -> bool:
         return next(iter(self.rows), None) is None
 
-    @property
-    def opening(self) -> bytes:
-        """How its file starts in every release, since new columns go after `data`."""
-        return ",".join(self.columns[: self.columns.index("data") + 1]).encode()
+    def may_replace(self, path: Path) -> bool:
+        """Whether that file is absent, or has the header that some release gave this table."""
+        lengths = range(self.columns.index("data") + 1, len(self.columns) + 1)
+        headers = (",".join(self.columns[:length]) for length in lengths)
+        return any(
+            starts_alike(path, f"{header}{end}".encode()) for header in headers for end in "\r\n"
+        )
 
     def csv(self) -> str:
         text = io.StringIO()
@@ -63,7 +67,7 @@ def refresh_tables(folder: StudyFolder) -> list[Results]:
         for table in all_tables(folder, results):
             path = folder.root / (name := f"{table.name}.csv")
             is_due = not table.is_empty or (segments and table.name in _ALWAYS)
-            if not starts_alike(path, table.opening):
+            if not table.may_replace(path):
                 foreign += [path] if is_due else []
             elif is_due or path.exists():
                 write_whole(path, table.csv().encode())

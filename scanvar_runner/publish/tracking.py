@@ -19,6 +19,7 @@ from scanvar_runner.publish.probes import probe_tables
 from scanvar_runner.publish.ranking import ranking, remedies
 from scanvar_runner.publish.report.refresh import Report
 from scanvar_runner.publish.results import gather
+from scanvar_runner.publish.story import widest_gains
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.records import ExperimentRecord
@@ -84,7 +85,7 @@ class Tracker:
         figures = {name: Report(self.folder).figures(result) for name, result in results.items()}
         every = list(results.values())
         tables = probe_tables(self.folder, every) | {"remedies": remedies(self.folder, every)}
-        tables["ranking"] = [row for row in ranking(self.folder, every) if "gain" in row]
+        tables["ranking"] = widest_gains(ranking(self.folder, every))
         compared = {
             name: {
                 t: [row for row in rows if row["experiment"] == r.record.name]

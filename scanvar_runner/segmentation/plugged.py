@@ -28,7 +28,7 @@ class PluggedSegmenter(Untrained):
         if mask.shape != frame.scanned.shape or not np.isin(mask, (0, 1, 255)).all():
             raise UserError(
                 f"{self.plugin.target} gave {mask.dtype} of shape {mask.shape}. It must give a "
-                f"mask of shape {frame.scanned.shape} that is true or false, so threshold any scores."
+                f"mask of shape {frame.scanned.shape} in true and false: threshold any scores."
             )
         return mask > 0
 

@@ -127,6 +127,7 @@ def _restored(record: ExperimentRecord, request: Request) -> tuple[Experiment, I
     if isinstance(experiment.method, GivenMasks):
         raise UserError(f"{record.name} only scored masks made elsewhere. Name another experiment.")
     names = (field.name for field in fields(Inputs) if field.name in settings)
+    settings["artefacts"] = record.artefacts
     return experiment, Inputs(**{name: settings[name] for name in names})
 
 

@@ -21,13 +21,10 @@ T = TypeVar("T")
 FORMAT = 1
 _KEY = re.compile(r"[a-z]+/[0-9a-f]{24}")
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.part$")
-# Names that we overwrite, so a folder that already has one of them must be ours.
+# Names that every study needs, so a folder that already has one of them must be ours.
 _OWN_NAMES = (
-    "scores.csv", "summary.csv", "tests.csv", "posthoc.csv", "scans.csv",
-    "scratch", "agreement.csv", "stains.csv", "similarity.csv", "contact-sheets",
-    "report.html", "report", "ranking.csv", "consistency.csv", "cases.csv", "crop_scores.csv",
-    "crop_summary.csv", "confusion.csv", "contrasts.csv", "probes.csv", "readings.csv",
-    "views",
+    "scores.csv", "summary.csv", "tests.csv", "posthoc.csv", "scans.csv", "ranking.csv",
+    "report.html", "report", "contact-sheets", "scratch", "views",
 )  # fmt: skip
 
 
@@ -46,7 +43,7 @@ class StudyFolder:
         elif taken:
             raise UserError(
                 f"out={root} is not a study folder, and its {taken[0]} would be overwritten. "
-                "Give another folder."
+                "Move that, or give another folder."
             )
 
     @property

@@ -78,6 +78,7 @@ def screen(data: CohortTasks, store: Store) -> Screening:
     with_tissue = [(tasks, facts) for tasks, facts in read if facts["tissue_box"]]
     problems += _repeated_files([tasks for tasks, _ in with_tissue])
     problems += _odd_sizes(read)
+    problems += _misfitting_scanners(data, store)
 
     refused = {problem.place for problem in problems if problem.is_error}
     usable = [(t.scan, f) for t, f in with_tissue if t.scan.place not in refused]
@@ -99,6 +100,24 @@ def _copies(scans: list[tuple[Scan, Row]]) -> Iterator[tuple[Scan, Scan]]:
     if textured := [(scan, facts["texture"]) for scan, facts in scans if facts["texture"]]:
         pairs = copies([texture for _, texture in textured])
         yield from ((textured[own][0], textured[first][0]) for own, first in pairs)
+
+
+def _misfitting_scanners(data: CohortTasks, store: Store) -> Iterator[Problem]:
+    """For scans with no twin. Fatty nodes would be on every scanner, and not on one alone."""
+    pale = defaultdict(list)
+    for tasks in data.scans:
+        record = store.record(tasks.readings[0].key) if tasks.readings else None
+        if record and record["facts"]["nodes"] and len(data.by_slide[tasks.scan.slide]) == 1:
+            pale[tasks.scan.scanner].append(record["facts"].get("is_pale", False))
+    for scanner, own in pale.items():
+        others = [one for name, each in pale.items() if name != scanner for one in each]
+        if sum(own) > max(len(own) / 2, 3) and others and sum(others) < len(others) / 10:
+            yield Problem(
+                "cohort",
+                f"On {scanner}, {sum(own)} of {len(own)} annotations lie mostly off the stained "
+                "tissue, unlike on the other scanners. Look at the contact sheets of action=check "
+                f"for a mirror image, a turn or a shift. {_OVERRULE}",
+            )
 
 
 def _odd_sizes(scans: list[tuple[ScanTasks, Row]]) -> Iterator[Problem]:

@@ -89,6 +89,7 @@ class ReadMask(Truth):
         return f"reading {self.reading.path.name}"
 
     def run(self, work: Workspace) -> Result:
+        from scanvar_runner.cohort.annotations.placement import FATTY
         from scanvar_runner.cohort.annotations.reader import read_annotation
         from scanvar_runner.cohort.frame import USUAL_MARGIN_PX, frame_box, share_within
 
@@ -111,6 +112,7 @@ class ReadMask(Truth):
             )
         stored = mask_result(found.mask, found.ignored, overview.scanned, overview)
         facts = stored.facts | {"unscanned_mm2": found.unscanned_mm2, "warnings": warnings}
+        facts["is_pale"] = any(FATTY in warning for warning in warnings)
         return Result(facts, stored.arrays)
 
 

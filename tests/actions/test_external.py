@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 import torch
-from commands import BRIEF
+from commands import BRIEF, read_csv
 from torch import nn
 
 
@@ -20,6 +20,8 @@ def test_an_exported_network_scores_the_same(scanvar, demo, suffix):
     own = [row for row in own if row["normalisation"] == "reinhard"]
     exported = scanvar("action=export", "experiment=unet", f"export_format={suffix}")
     (command,) = (line for line in exported.text.splitlines() if "method=external" in line)
+    (folds,) = exported.out.glob("exports/*/folds.csv")
+    assert {row["slide"] for row in read_csv(folds)} == {row["slide"] for row in own}
     arguments = shlex.split(command)[1:-1]
     run = scanvar(*arguments, f"cohort={demo}", "source=C", "normalisation=reinhard")
     audited = [

@@ -78,6 +78,10 @@ def test_a_study_leaves_out_what_does_not_apply_and_one_source_is_complete(scanv
     assert {row["target"] for row in summary if row["normalisation"] == "calibrate"} == {*"ABD"}
     assert {(r["status"], r["in_domain"], r["budget"]) for r in summary} == {("complete", "B", "")}
     assert "Recommended for" in run.text
+    assert (
+        len({row["validation_in_domain"] for row in read_csv(*run.out.glob("*/validation.csv"))})
+        == 1
+    )
     assert "budget" not in run.text + (run.out / "report.html").read_text().partition("<body>")[2]
     assert "Computed 0" in scanvar(*common, "budget=quick").text
     assert scanvar(*common, "budget=quick").table("summary") == summary

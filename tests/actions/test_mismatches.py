@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from commands import write_csv
 from frames import synthetic_scan
+from painted import square
 from PIL import Image
 
 
@@ -47,6 +48,7 @@ def test_one_wrong_scan_costs_its_slide_and_run_keeps_what_check_found(scanvar, 
     assert slides(run) == {0, 1, 3, 4, 5}
     assert run.table("scans") == checked
     assert {row["status"] for row in run.table("summary")} == {"complete"}
+    assert len(scanvar(*cohort, "action=profile").table("stains")) == 10
 
 
 @pytest.mark.parametrize(
@@ -99,6 +101,21 @@ def test_copies_of_a_slide_never_count_as_patients(scanvar, scans, tmp_path):
         run = scanvar(*cohort)
         assert "both count as one patient" in run.text
         assert [(row["n"], row["patients"]) for row in run.table("summary")] == [("5", "4")]
+
+
+@pytest.mark.parametrize("turn", [np.rot90, np.fliplr, lambda array: array[5:-5, 5:-5]])
+def test_a_turned_or_trimmed_copy_is_no_further_patient(scanvar, scans, tmp_path, turn):
+    own = {(0, "A"): scans[0, "A"], (1, "A"): tuple(map(turn, scans[0, "A"]))}
+    assert scanvar(*written(tmp_path, own)).table("summary")[0]["patients"] == "1"
+
+
+def test_outlines_that_miss_the_tissue_on_one_unpaired_scanner_stop_the_run(scanvar, tmp_path):
+    def scan(n):
+        rgb = np.where(square(10)[..., None], (140, 80, 160 + n), 240).astype(np.uint8)
+        return rgb, np.fliplr(square(10)) if n % 2 else square(10)
+
+    cohort = written(tmp_path, {(n, "AB"[n % 2]): scan(n) for n in range(8)})
+    assert "On B, 4 of 4 annotations lie mostly off" in scanvar(*cohort, fails=True).text
 
 
 def test_a_slipped_decimal_point_on_an_unpaired_scan_stops_the_run(scanvar, scans, tmp_path):

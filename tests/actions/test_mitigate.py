@@ -82,6 +82,9 @@ def test_the_choice_follows_validation_and_prefers_what_needs_less():
     assert chosen == {"nothing": "b", "images": "b", "labels": "d"}
     figures[1]["validation_false_mm2"] = 40
     assert [found["experiment"] for found in recommend(figures)] == ["a", "c", "d"]
+    assert "Ruled out for false area on node-free slides: b" in next(recommend(figures))["caution"]
+    figures[0]["validation_cross_scanner"] = 0
+    assert "b marks 40 mm²" in next(recommend(figures))["caution"]
 
 
 def test_one_scanner_leaves_nothing_to_calibrate_or_recommend(scanvar, demo, tmp_path):

@@ -123,7 +123,7 @@ class Threshold(Untrained):
     [
         ("method._target_=lab_code.missing", "cannot be imported"),
         ("+method.size=3", "does not fit the settings"),
-        ("method._target_=lab_code.chances", "threshold any scores"),
+        ("method._target_=lab_code.chances", "threshold any"),
     ],
 )
 def test_a_mistake_is_named(scanvar, lab, tmp_path, override, cause):

@@ -148,3 +148,12 @@ def test_two_scanners_that_share_slides_keep_their_paired_test_beside_a_third():
     found = compare_scanners(values, OWN_BLOCK, 8)
     assert [pair.test for pair in found.pairs.values()] == ["wilcoxon", "dunn", "dunn"]
     assert found.pairs["A", "B"].p == pytest.approx(3 * 2 / 2**20)
+
+
+@pytest.mark.parametrize("third", [range(100, 102), range(2), range(4)])
+def test_a_small_third_scanner_does_not_spoil_the_test_of_two_others(third):
+    a = np.random.default_rng(0).normal(size=40)
+    values = columns(np.c_[a, a - 0.01]) | {"C": {f"s{n}": n for n in third}}
+    pair = compare_scanners(values, OWN_BLOCK, 8).pairs["A", "B"]
+    assert (pair.test, pair.n) == ("wilcoxon", 40)
+    assert pair.p < 1e-10

@@ -110,3 +110,33 @@ def test_the_first_comparison_that_the_data_allow_is_taken():
     assert compared(range(30), range(27, 50), "AB") == ("own model", -0.1, 23)
     assert compared(range(30), range(30, 50), "A") == ("other slides", -0.4, 0)
     assert compared(range(30), range(30, 50), "AB", learns=False) == ("other slides", -0.4, 0)
+
+
+def test_a_slide_with_no_mcc_on_one_scanner_leaves_both_sides_of_the_headline():
+    hard = [score("A", "A", n, 0.2) for n in range(10, 15)]
+    hard += [score("A", "B", n, None, true_nodes=0) for n in range(10, 15)]
+    (found,) = summarise(paired(0.9, [-0.07] * 10) + hard, RULES, False)["headlines"]
+    assert (found["mcc_in_domain"], found["mcc_cross_scanner"]) == pytest.approx((0.9, 0.83))
+
+
+def test_the_verdict_and_the_test_agree_on_whether_scanners_are_paired():
+    rows = paired(0.9, [0] * 7) + [
+        score("A", t, n, None, true_nodes=0) for t in "AB" for n in (8, 9)
+    ]
+    rows += [
+        score("A", t, f"{t}{n}", mcc + n / 1000)
+        for t, mcc in (("A", 0.9), ("B", 0.5))
+        for n in range(30)
+    ]
+    tables = summarise(rows, RULES, False)
+    assert (tables["summary"][1]["comparison"], tables["tests"][0]["test"]) == (
+        "other slides",
+        "mann-whitney",
+    )
+
+
+@pytest.mark.parametrize(("mcc", "verdict"), [(0.8, "holds"), (0, "inconclusive")])
+def test_failures_on_slides_that_only_the_target_has_rule_out_comfort(mcc, verdict):
+    rows = paired(0.9, [0] * 60) + [score("A", "B", n, mcc) for n in range(60, 90)]
+    row = verdict_of(rows)
+    assert (row["verdict"], row["mcc_change"]) == (verdict, 0)

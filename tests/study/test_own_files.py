@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from commands import BRIEF
+from commands import BRIEF, read_csv, write_csv
 from mlflow import MlflowClient
 from painted import MASKS, NODE, painted_cohort
 
@@ -67,3 +67,15 @@ def test_the_commands_settings_reach_a_study_that_names_its_budget(scanvar, demo
     assert len(weights["facts"]["curves"]) == 2
     text = scanvar(*common, "method=hac", "method.iterations=3", fails=True).text
     assert "No experiment of the study has a setting method.iterations" in text
+
+
+def test_a_labs_picture_column_and_manifest_are_kept(scanvar, cohort, tmp_path):
+    out = tmp_path / "c"
+    cohort = f"cohort={(out / 'cohort.csv').rename(out / 'cases.csv')}"
+    scanvar(cohort, "action=check", out=out)
+    (out / "contact-sheets/page-007.png").write_text("mine")
+    scanvar(cohort, "action=check", out=out)
+    assert (out / "contact-sheets/page-007.png").exists()
+    write_csv(out / "scans.csv", [row | {"notes": "mine"} for row in read_csv(out / "scans.csv")])
+    assert "was not written by" in scanvar(cohort, *MASKS, out=out, fails=True).text
+    assert read_csv(out / "scans.csv")[0]["notes"] == "mine"

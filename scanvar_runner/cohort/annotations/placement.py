@@ -14,6 +14,7 @@ PALE_SHARE = 0.5
 BARE_SHARE = 0.1  # even fat has more stain than this
 OVERHANG_SHARE = 0.2  # with so much off the image, a pale outline is at the wrong scale
 UNSCANNED_SHARE = 0.01
+FATTY = "That is fine for a fatty node"
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ def judge_fit(
         )
     if fit < PALE_SHARE * (1 - unscanned):
         doubts.append(
-            f"Only {fit:.0%} of its area lies on stained tissue. That is fine for a fatty node; "
+            f"Only {fit:.0%} of its area lies on stained tissue. {FATTY}; "
             "otherwise check the contact sheet, `annotation_mpp` and annotation_origin."
         )
     return None, doubts

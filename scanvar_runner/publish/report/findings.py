@@ -84,6 +84,10 @@ def _account(result: Results) -> Iterator[str]:
     if unsure := [row for row in verdicts.get("inconclusive", ()) if "more_patients" in row]:
         more = wording.more_patients(unsure)
         yield f"If the mean change stayed, deciding what is inconclusive would take {more}."
+    doubts = (row for row in verdicts.get("inconclusive", ()) if not row.get("is_weak"))
+    if reasons := list(dict.fromkeys(row["verdict_reason"] for row in doubts)):
+        more = "; and more" * (len(reasons) > 3)
+        yield f"Why it is inconclusive: {'; '.join(reasons[:3])}{more}."
     if few := verdicts.get("no loss seen"):
         yield (
             "Where no loss is seen, outright failure on up to "

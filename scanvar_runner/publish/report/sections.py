@@ -52,7 +52,7 @@ class Sections:
             "Probes": each(probes.costs),
             "Classifiers": each(classifiers.scores),
             "Source by target": each(_heat_maps),
-            "Paired scores": each(_each_slide),
+            "Scores by slide": each(_each_slide),
             "Post-hoc tests": each(_posthoc),
             "Ranking": each(_rankings),
             "Consistency": each(_consistency),
