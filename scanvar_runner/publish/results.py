@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeVar
 from scanvar_runner.analysis.consistency import summarise_consistency
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.rules import Rules
-from scanvar_runner.files import read_json, write_json
 from scanvar_runner.publish.crops import trials
 from scanvar_runner.study import records, versions
+from scanvar_runner.study.cache import Cache
 from scanvar_runner.study.folder import StudyFolder
 from scanvar_runner.study.keys import digest
 from scanvar_runner.study.records import ExperimentRecord
@@ -162,10 +162,7 @@ def folder_state(folder: StudyFolder, results: Sequence[Results]) -> str:
 
 def remembered(folder: StudyFolder, name: str, content: str, make: Callable[[], T]) -> T:
     """A JSON value, kept until `content` or our code changes: SciPy takes a second to load."""
-    path = folder.root / "views" / f"{name}.json"
-    made_from = digest([content, software()])
-    kept = read_json(path)
-    if kept is None or kept["made_from"] != made_from:
-        kept = {"made_from": made_from, "value": make()}
-        write_json(path, kept)
-    return kept["value"]
+    cache = Cache(folder.root / "views" / f"{name}.json")
+    value = cache.get(content, make)
+    cache.save()
+    return value
