@@ -8,6 +8,9 @@ defaults:
   - budget: auto
   - task: segmentation
   - study: null
+  - trainer/callbacks: null
+  - trainer/logger: null
+  - trainer/profiler: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -35,6 +38,10 @@ hardware:
   device: auto
   precision: auto
   compile: auto
+trainer:  # Lightning's objects, each with a `_target_`
+  callbacks: {}
+  logger: null
+  profiler: null
 checkpoint_every_s: 60
 report: true
 
@@ -76,4 +83,4 @@ hydra:
       Change any setting with name=value, as in fold=0 or budget.epochs=50:
 
       $CONFIG
-      --hydra-help explains sweeps (-m) and Hydra's other flags.
+      --cfg job shows the values that will run. --hydra-help explains sweeps (-m) and Hydra's other flags.

@@ -1,6 +1,3 @@
-# The published size.
+# The published size. Each task has its own values.
 defaults:
-  - auto
-  - _self_
-
-name: paper
+  - values@_here_: ${task}_paper

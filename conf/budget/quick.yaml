@@ -1,6 +1,3 @@
-# For a laptop.
+# For a laptop. Each task has its own values.
 defaults:
-  - auto
-  - _self_
-
-name: quick
+  - values@_here_: ${task}_quick

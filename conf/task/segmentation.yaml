@@ -1,34 +1,11 @@
 # @package _global_
+defaults:
+  - /loss: cross_entropy
+  - /optimiser: adam
+  - _self_
+
 task:
   name: segmentation
-  budgets:
-    quick:  # a small network, and higher rates to make up for the few steps
-      width: 8
-      input_px: 96
-      batch_size: 4
-      epochs: 60
-      learning_rate: 5.0e-3
-      patience: 15
-      plateau_factor: 0.1
-      finetune_epochs: 12
-      finetune_learning_rate: 1.0e-3
-    paper:
-      width: 32
-      input_px: 512
-      batch_size: 4
-      epochs: 200
-      learning_rate: 1.0e-3
-      patience: 10
-      plateau_factor: 0.1
-      finetune_epochs: 25
-      finetune_learning_rate: 1.0e-5
-
-budget:
-  input_px: null
-  patience: null
-  plateau_factor: null
-  finetune_epochs: null
-  finetune_learning_rate: null
 
 source: all
 partner: all

@@ -15,13 +15,15 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from scanvar_runner.cli import sweeps
-from scanvar_runner.cli.arguments import as_overrides
+from scanvar_runner.cli.arguments import as_overrides, with_resolved_values
+from scanvar_runner.cli.budgets import register_resolvers
 from scanvar_runner.cli.composing import ConfigError, config_mistake, perform
 from scanvar_runner.errors import UserError
 
 
 def launch() -> None:
-    sys.argv[1:] = as_overrides(sys.argv[1:])
+    sys.argv[1:] = with_resolved_values(as_overrides(sys.argv[1:]))
+    register_resolvers()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a log in Latin-1 must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that its errors reach us
@@ -44,6 +46,7 @@ def job(config: DictConfig) -> None:
     settings = HydraConfig.get()
     is_shard = settings.mode == RunMode.MULTIRUN
     try:
+        sweeps.refuse_idle_launcher(settings, sys.argv[1:])
         arguments = tuple(settings.overrides.task)
         request = build_request(config, list(arguments))
         with sweeps.own_gpu(request.hardware, settings) as hardware:

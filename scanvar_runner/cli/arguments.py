@@ -30,6 +30,12 @@ def as_overrides(arguments: list[str]) -> list[str]:
     return [_as_override(argument, sweeps) for argument in arguments]
 
 
+def with_resolved_values(arguments: list[str]) -> list[str]:
+    """`--cfg job` is to show the values that will run, and not the `${...}` that stand for them."""
+    shows_job = re.search(r"(^| )(--cfg|-c)[ =]job( |$)", " ".join(arguments))
+    return ["--resolve", *arguments] if shows_job else arguments
+
+
 def keyword_override(key: str, value: object) -> str:
     """A Python value as it would be typed."""
     if isinstance(value, Iterable) and not isinstance(value, str):

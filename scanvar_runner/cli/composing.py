@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING
 
 from hydra import compose, initialize_config_module
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import (
+    InterpolationResolutionError,
+    MissingMandatoryValue,
+    OmegaConfBaseException,
+)
 from yaml import YAMLError
 
 from scanvar_runner.errors import UserError
@@ -21,6 +25,8 @@ ConfigError = (HydraException, OmegaConfBaseException, YAMLError)
 def request_from(overrides: list[str]) -> "Request":
     from scanvar_runner.cli.request import build_request
 
+    if any(override.startswith("hydra/launcher") for override in overrides):
+        raise UserError("The Python API runs in this process. For a launcher, use scanvar-run -m.")
     try:
         with initialize_config_module("scanvar_runner.conf", version_base="1.3"):
             request = build_request(compose("config", overrides), overrides)
@@ -40,7 +46,16 @@ def config_mistake(error: Exception) -> str:
         return f"{group}={option} does not exist. Choose from {', '.join(error.options)}."
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} must be given. The manual lists its choices."
+    if isinstance(error, InterpolationResolutionError) and text.startswith(UserError.__name__):
+        return text.partition(": ")[2].splitlines()[0]
     if unknown := re.match(r"Could not override '(.*?)'", text):
+        if unknown[1].startswith("task.budgets"):
+            return f"There is no option named {unknown[1]}. Change a budget as in budget.epochs=50."
+        if unknown[1] in ("loss", "optimiser"):
+            return (
+                f"{unknown[1]}= is for task=segmentation. With task=mitosis, networks learn with "
+                "class-balanced cross-entropy and AdamW, whose decay is budget.weight_decay."
+            )
         return f"There is no option named {unknown[1]}. With task= and method=, --help lists them."
     if isinstance(error, OverrideParseException):
         return f"Cannot read {error.override}. Write options as name=value, with no spaces."

@@ -1,11 +1,14 @@
 """The experiments that one config stands for: one for each strength of its probe."""
 
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from hydra.utils import get_class
 from omegaconf import DictConfig
 
+from scanvar_runner.cli.budgets import truly_named
+from scanvar_runner.cli.components import optimiser_from, trainer_from
 from scanvar_runner.cli.values import as_list, built, checked
 from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis.methods import VisionTransformer
@@ -31,11 +34,15 @@ def take_experiments(values: dict[str, Any], name: str) -> Experiments:
     kind: Any = CropExperiment if task["name"] == CropExperiment.task else Experiment
     own = _crop_settings(values, groups) if kind is CropExperiment else {}
     own |= {field.name: values.pop(field.name) for field in fields(kind) if field.name in values}
-    is_chosen = own["budget"]["name"] != "auto"
-    own["quicker_budget"] = None if is_chosen else task["budgets"]["quick"] | {"name": "quick"}
-    own["budget"] = _budget(own["budget"], task["budgets"], is_demo=values["cohort"] == "demo")
+    own["budget"] = truly_named(own["budget"], task["name"])
+    # `built` would make these now, and so import torch.
+    deferred: dict[str, Any] = {
+        "trainer": trainer_from(own.pop("trainer", {}), Path(str(values["out"])).expanduser())
+    }
+    if "optimiser" in own:
+        deferred["optimiser"] = optimiser_from(own.pop("optimiser"))
     probe = own.pop("probe")
-    own = {key: built(value, key) for key, value in own.items()}
+    own = {key: built(value, key) for key, value in own.items()} | deferred
     own["precision"] = values["hardware"]["precision"]
     experiments: Experiments = {}
     probes = _by_strength(probe)
@@ -76,13 +83,3 @@ def _crop_settings(values: dict[str, Any], groups: Groups) -> dict[str, Any]:
     del values["normalisation"]
     pooled = values.pop("regime").get("pooled", False)
     return {"pooled": pooled, "held_out": as_list(values.pop("held_out"))}
-
-
-def _budget(given: dict[str, Any], presets: dict[str, Any], is_demo: bool) -> dict[str, Any]:
-    """A preset with the user's changes. If there are any, it loses the right to its plain name."""
-    name = {"auto": "quick" if is_demo else "paper"}.get(given["name"], given["name"])
-    if name not in presets:
-        return given
-    preset = presets[name] | {"name": name}
-    budget = preset | {key: v for key, v in given.items() if v is not None} | {"name": name}
-    return budget if budget == preset else budget | {"name": f"{name}-modified"}

@@ -7,6 +7,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from scanvar_runner.cli.arguments import LABEL_LISTS
+from scanvar_runner.cli.budgets import quicker_budget, register_resolvers
 from scanvar_runner.cli.experiments import refuse_other_task, take_experiments, with_twins
 from scanvar_runner.cli.studies import refuse_unknown_experiments, study_configs
 from scanvar_runner.cli.values import as_list, checked, resolved
@@ -25,6 +26,7 @@ _NOT_FOR_CROPS = (
 
 
 def build_request(config: DictConfig, overrides: list[str]) -> Request:
+    register_resolvers()
     values = _values(config)
     if values["action"] == "report" and any(o.startswith("statistics.") for o in overrides):
         raise UserError(
@@ -58,15 +60,15 @@ def build_request(config: DictConfig, overrides: list[str]) -> Request:
 
 def _refuse_futile(overrides: list[str], task: str) -> None:
     for key in (override.partition("=")[0].lstrip("+~") for override in overrides):
-        if key.startswith("task."):  # a changed preset would pass under its plain name
-            raise UserError(f"{key} cannot be set. Change a budget as in budget.epochs=50.")
+        if key.startswith("task."):
+            raise UserError(f"{key} cannot be set. Choose a task as in task=mitosis.")
         if task == CropExperiment.task and key.startswith(_NOT_FOR_CROPS):
             raise UserError(f"{key} has no effect with task=mitosis. Leave it out.")
 
 
 def _values(config: DictConfig) -> dict[str, Any]:
     refuse_other_task(config)
-    return resolved(config)
+    return resolved(config) | {"quicker_budget": quicker_budget(config)}
 
 
 def _inputs(values: dict[str, Any]) -> Inputs:

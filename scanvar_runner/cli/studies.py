@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 from scanvar_runner.errors import UserError
 from scanvar_runner.study.settings import Study
 
-_GROUPS = ("method", "regime", "normalisation", "probe")
+_GROUPS = ("method", "regime", "normalisation", "probe", "loss", "optimiser")
 _WITH_SETTINGS = (*_GROUPS, "budget")
 
 

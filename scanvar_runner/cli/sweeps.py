@@ -1,6 +1,8 @@
 """What Hydra's launchers leave undone: sharing one machine out, and an account of all jobs."""
 
 import math
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,6 +13,7 @@ from filelock import FileLock, Timeout
 from hydra.conf import HydraConf
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
+from hydra.types import RunMode
 from omegaconf import DictConfig, read_write
 
 from scanvar_runner.errors import UserError
@@ -33,6 +36,17 @@ class SweepStart(Callback):
             gpus = 0 if config.hardware.device == "cpu" else gpu_count()
             with read_write(launcher):
                 launcher.n_jobs = min(jobs, gpus or cores())
+
+
+def refuse_idle_launcher(hydra: HydraConf, arguments: list[str]) -> None:
+    """Hydra uses a launcher only under `-m`, and would otherwise train on the login node."""
+    if hydra.mode != RunMode.MULTIRUN and "submitit" in hydra.launcher["_target_"]:
+        # Lists keep their brackets, since under `-m` a bare comma would make several jobs.
+        typed = (re.sub(r"'([A-Za-z/][\w./-]*)'", r"\1", argument) for argument in arguments)
+        raise UserError(
+            "Without -m nothing is submitted, and the work would run on this machine. Use: "
+            + shlex.join(["scanvar-run", "-m", *typed])
+        )
 
 
 @contextmanager

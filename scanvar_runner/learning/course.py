@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import nn
 
+from scanvar_runner.learning.components import ADAM, PLAIN_TRAINER, Component, TrainerSettings
 from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.learning.losses import CROSS_ENTROPY, Loss
 
 if TYPE_CHECKING:
     from scanvar_runner.learning.settings import Epochs
@@ -29,6 +31,11 @@ class Course:
     checkpoint_every_s: float
     on_step: Callable[[], None]  # may raise, to stop the training
     on_epoch: Callable[[Curves], None]
+    _: KW_ONLY
+    name: str = "training"  # for the files of a logger and a profiler
+    trainer: TrainerSettings = PLAIN_TRAINER
+    loss: Loss = CROSS_ENTROPY  # for segmentation, as is the optimiser
+    optimiser: Component = ADAM
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,12 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.files import write_whole
 from scanvar_runner.learning.augmentation import Augmenter
 from scanvar_runner.learning.course import Course, Curves, Trained
+from scanvar_runner.learning.trainer import (
+    callback_states,
+    is_resumable,
+    make_callbacks,
+    trainer_arguments,
+)
 from scanvar_runner.learning.weights import network_input, weights_of
 
 if TYPE_CHECKING:
@@ -43,6 +49,7 @@ class Learner(pl.LightningModule):
     """
 
     may_compile = True
+    may_stop_early = True
     entry = "forward"  # the method of the network that a step calls
     images: Tensor  # (n, h, w, 3) uint8
     validation: tuple[Tensor, Tensor]  # images and targets
@@ -60,10 +67,11 @@ class Learner(pl.LightningModule):
         self.noted: dict[str, list[Tensor]] = defaultdict(list)
         self.saved_at = time.monotonic()
         self.resumed_at = 0
+        self.callbacks = make_callbacks(job.trainer)
         self.compiled: Callable[[Tensor], Tensor] | None = None
 
     @abstractmethod
-    def optimiser(self) -> torch.optim.Optimizer: ...
+    def make_optimiser(self) -> torch.optim.Optimizer: ...
 
     @abstractmethod
     def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,7 +82,7 @@ class Learner(pl.LightningModule):
 
     @property
     def epoch(self) -> int:
-        """Counts on through a resumption, unlike `current_epoch`."""
+        """How many are finished. Unlike `current_epoch`, it needs no trainer."""
         return len(self.curves)
 
     @property
@@ -96,18 +104,26 @@ class Learner(pl.LightningModule):
             torch._dynamo.config.suppress_errors = self.job.hardware.compile == "auto"
             torch._dynamo.config.recompile_limit = _MOST_GRAPHS
             self.compiled = torch.compile(getattr(self.network, self.entry), dynamic=False)
-        self.adam = self.optimiser()
+        self.optimizer = self.make_optimiser()
         if checkpoint := _if_intact(self.job.checkpoint):
             self._resume(checkpoint)
-        return self.adam
+        return self.optimizer
 
-    def on_train_epoch_start(self) -> None:
+    def open_epoch(self) -> None:
+        """The checkpoint is written only now, as by now every callback has seen the last epoch."""
+        if self.epoch > self.resumed_at:
+            is_due = time.monotonic() - self.saved_at >= self.job.checkpoint_every_s
+            if is_due and all(map(is_resumable, self.callbacks)):
+                self._save()
+            self.job.on_epoch(self.curves)
         self.generator.manual_seed(self.job.seed + 1 + self.epoch)
         # For networks with dropout. `torch.manual_seed` would record a stack trace each time.
         shared = torch.default_generator
         if self.home.type == "cuda":
             shared = torch.cuda.default_generators[self.home.index]
         shared.manual_seed(self.job.seed - 1 - self.epoch)
+
+    def on_train_epoch_start(self) -> None:
         order = torch.randperm(len(self.images), generator=self.generator, device=self.home)
         # Even batches: a last one of a single image would upset batch norm.
         self.batches = order.tensor_split(self.steps)
@@ -138,20 +154,30 @@ class Learner(pl.LightningModule):
         self.noted[name].append(value.detach())
         return value
 
-    def on_train_epoch_end(self) -> None:
+    def close_epoch(self) -> None:
         point = {name: torch.stack(values).mean().item() for name, values in self.noted.items()}
         self.noted.clear()
-        point["learning_rate"] = self.adam.param_groups[0]["lr"]
+        point["learning_rate"] = self.optimizer.param_groups[0]["lr"]
         point["validation_loss"] = self.validation_loss()
         if not all(map(math.isfinite, point.values())):
             raise UserError("The loss is no longer a number. Lower the budget's learning rate.")
         self.judge(point["validation_loss"])
         self.curves.append(point)
-        if self.epoch == self.job.schedule.epochs:
-            self.trainer.should_stop = True  # after a resumption, ahead of Lightning's count
-        elif time.monotonic() - self.saved_at >= self.job.checkpoint_every_s:
-            self._save()
+        metrics = {name: torch.tensor(value, dtype=torch.float64) for name, value in point.items()}
+        self.trainer.callback_metrics.update(metrics)
+        self._log_epochs(self.epoch - 1)
+
+    def on_train_start(self) -> None:
+        self._log_epochs(0)  # after a resumption the logger is a new one, and lacks them
+
+    def on_train_end(self) -> None:
         self.job.on_epoch(self.curves)
+
+    def _log_epochs(self, first: int) -> None:
+        for logger in self.loggers:
+            for epoch, point in enumerate(self.curves[first:], first):
+                logger.log_metrics(point | {"epoch": epoch}, step=(epoch + 1) * self.steps - 1)
+            logger.save()
 
     def judge(self, validation_loss: float) -> None:
         if validation_loss < self.best["loss"]:
@@ -169,10 +195,17 @@ class Learner(pl.LightningModule):
         return torch.stack(losses).sum().item() / len(self.validation[0])
 
     def stateful(self) -> dict[str, Any]:
-        return {"module": self, "adam": self.adam}
+        # The names are those in checkpoints, which an upgrade must still resume.
+        return {"module": self, "adam": self.optimizer}
 
     def _save(self) -> None:
         state = {name: part.state_dict() for name, part in self.stateful().items()}
+        state["lightning"] = {
+            "callbacks": callback_states(self.callbacks),
+            "metrics": dict(self.trainer.callback_metrics),
+            "global_step": self.global_step,
+            "trainable": [parameter.requires_grad for parameter in self.parameters()],
+        }
         content = io.BytesIO()
         torch.save(state | {"curves": self.curves, "best": self.best}, content)
         write_whole(self.job.checkpoint, content.getbuffer())
@@ -184,6 +217,32 @@ class Learner(pl.LightningModule):
             part.load_state_dict(state[name])
         self.curves, self.best = state["curves"], state["best"]
         self.resumed_at = self.epoch
+        loop = self.trainer.fit_loop
+        loop.epoch_progress.increment_by(self.epoch)
+        if "lightning" in state:  # an older checkpoint lacks it, and had no callbacks
+            self._resume_callbacks(state["lightning"])
+
+    def _resume_callbacks(self, state: dict[str, Any]) -> None:
+        """Their own state, and what they may have read from the trainer or frozen."""
+        for callback, own in zip(self.callbacks, state["callbacks"], strict=True):
+            callback.load_state_dict(own)
+        self.trainer.callback_metrics.update(state["metrics"])
+        loop = self.trainer.fit_loop.epoch_loop
+        loop.batch_progress.total.increment_by(self.epoch * self.steps)
+        loop.automatic_optimization.optim_progress.optimizer.step.increment_by(state["global_step"])
+        loop._batches_that_stepped = state["global_step"]
+        for parameter, is_trainable in zip(self.parameters(), state["trainable"], strict=True):
+            parameter.requires_grad_(is_trainable)
+
+
+class _Epochs(pl.Callback):
+    """The first callback, so that the others find an epoch seeded and its metrics ready."""
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, module: Any) -> None:
+        module.open_epoch()
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
+        module.close_epoch()
 
 
 def _if_intact(checkpoint: Path) -> io.BytesIO | None:
@@ -206,9 +265,15 @@ def train(module: Learner) -> Trained:
         # Under SLURM, Lightning would requeue the job itself, in competition with Hydra.
         plugins=[LightningEnvironment()],
         max_epochs=module.job.schedule.epochs,
-        barebones=True,
+        callbacks=[_Epochs(), *module.callbacks],
         benchmark=True,  # for cuDNN: every step has one of two shapes
+        **trainer_arguments(module.job.trainer, module.job.name),
     )
     trainer.fit(module, train_dataloaders=range(module.steps))
+    if module.epoch < module.job.schedule.epochs and not module.may_stop_early:
+        raise UserError(
+            f"A callback stopped the training after {module.epoch} epochs, but this regime needs "
+            "all its phases. Leave the callback out."
+        )
     weights = weights_of(module.best["weights"])
     return Trained(weights, module.curves, module.best["epoch"], module.resumed_at)

@@ -31,7 +31,7 @@ class CropLearner(Learner):
         for block in self.network.blocks:
             block.attn.fused_attn = self.home.type != "cpu"  # type: ignore[union-attr]
 
-    def optimiser(self) -> torch.optim.Optimizer:
+    def make_optimiser(self) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self.parameters() if p.ndim in (2, 4)]},
             {"params": [p for p in self.parameters() if p.ndim not in (2, 4)], "weight_decay": 0},
@@ -43,7 +43,7 @@ class CropLearner(Learner):
         super().on_train_batch_start(batch, batch_idx)
         done = (self.epoch + (batch + 0.5) / self.steps) / self.job.schedule.epochs
         share = min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
-        for group in self.adam.param_groups:
+        for group in self.optimizer.param_groups:
             group["lr"] = share * self.job.schedule.learning_rate
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:

@@ -31,6 +31,7 @@ def reverse_gradient(features: Tensor, weight: float) -> Tensor:
 
 class AdversarialSegmenter(Segmenter):
     may_compile = False  # a graph compiled for another training would pass over our hook
+    may_stop_early = False
 
     def __init__(self, job: Job, recipe: Adversarial) -> None:
         super().__init__(job, recipe.augmentation)
@@ -66,9 +67,9 @@ class AdversarialSegmenter(Segmenter):
         if self.phase is Phase.DISCRIMINATOR:
             self.network.eval()
         if self.epoch in self.starts:  # a plateau in the first phase must not slow the others
-            for group, rate in zip(self.adam.param_groups, self._rates(), strict=True):
+            for group, rate in zip(self.optimizer.param_groups, self._rates(), strict=True):
                 group["lr"] = rate
-            self.restart_plateau(self.adam)
+            self.restart_plateau(self.optimizer)
             self.best = {"loss": math.inf}
 
     def training_step(self, step: int) -> Tensor:

@@ -53,12 +53,19 @@ class Recipe(Choice, ABC):
     # Whose images it sees without their labels, beside the annotated scans that it trains on.
     unlabelled: ClassVar[Literal["none", "partner", "others"]] = "none"
     cost: ClassVar[float] = 1  # the time of an epoch, against plain training
+    may_stop_early: ClassVar[bool] = True  # whether its weights are sound before the last epoch
 
     def schedule(self, budget: Budget) -> Schedule:
         return _schedule(budget, budget.epochs, budget.learning_rate)
 
     @abstractmethod
-    def fit(self, job: "Job") -> "Trained": ...
+    def fit(self, job: "Job") -> "Trained":
+        """Train `job.network`, and return its best weights with a point for each epoch.
+
+        The report states that `job.loss`, `job.optimiser` and `job.trainer` were used. A subclass
+        of `segmentation.training.Segmenter`, run by `learning.loop.train`, honours them all and
+        resumes from `job.checkpoint`. A loop of one's own has to do so itself.
+        """
 
 
 @options
@@ -96,6 +103,7 @@ class Adversarial(Recipe):
 
     unlabelled: ClassVar = "others"
     cost: ClassVar = 1.6
+    may_stop_early: ClassVar = False
     augmentation: Augmentation
     network_share: Share
     discriminator_share: Share

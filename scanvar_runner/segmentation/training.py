@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from scanvar_runner.learning.loop import Learner
+from scanvar_runner.learning.trainer import make_optimiser
 from scanvar_runner.segmentation.freezing import hold_frozen_statistics
 
 if TYPE_CHECKING:
@@ -36,17 +36,16 @@ class Segmenter(Learner):
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [p for p in self.network.parameters() if p.requires_grad]}]
 
-    def optimiser(self) -> torch.optim.Optimizer:
-        adam = torch.optim.Adam(
-            self.parameter_groups(), self.job.schedule.learning_rate, fused=True
-        )
-        self.restart_plateau(adam)
-        return adam
+    def make_optimiser(self) -> torch.optim.Optimizer:
+        rate = self.job.schedule.learning_rate
+        optimiser = make_optimiser(self.job.optimiser, self.parameter_groups(), rate)
+        self.restart_plateau(optimiser)
+        return optimiser
 
-    def restart_plateau(self, adam: torch.optim.Optimizer) -> None:
+    def restart_plateau(self, optimiser: torch.optim.Optimizer) -> None:
         schedule = self.job.schedule
         self.plateau = ReduceLROnPlateau(
-            adam, factor=schedule.plateau_factor, patience=schedule.patience
+            optimiser, factor=schedule.plateau_factor, patience=schedule.patience
         )
 
     def on_train_epoch_start(self) -> None:
@@ -67,11 +66,10 @@ class Segmenter(Learner):
         """Targets are the foreground's share of each pixel, then any ignored share, in 0-255."""
         logits, foreground = outputs[:, 0].float(), targets[..., 0] / 255
         if targets.shape[-1] == 1:
-            return binary_cross_entropy_with_logits(logits, foreground)
+            return self.job.loss(logits, foreground, None)
         known = 1 - targets[..., 1] / 255
         foreground = (foreground / known.clamp_min(1 / 255)).clamp_max(1)
-        total = binary_cross_entropy_with_logits(logits, foreground, known, reduction="sum")
-        return total / known.sum().clamp_min(1)
+        return self.job.loss(logits, foreground, known)
 
     def judge(self, validation_loss: float) -> None:
         self.plateau.step(validation_loss)

@@ -108,12 +108,19 @@ def _training(
         return Place(source, "", repeat), design, schedule, experiment.precision, seed
 
     start = (
-        Pretrain(*shared(0, 0, budget.pretrain_epochs), *data, method.start.hidden_share)
+        Pretrain(
+            *shared(0, 0, budget.pretrain_epochs),
+            *data,
+            method.start.hidden_share,
+            trainer=experiment.trainer,
+        )
         if method.start and not method.start.checkpoint
         else method.start
     )
     own = shared(repeat, len(classes), budget.epochs)
-    return TrainClassifier(*own, *data, classes, method.stain_jitter, start)
+    return TrainClassifier(
+        *own, *data, classes, method.stain_jitter, start, trainer=experiment.trainer
+    )
 
 
 def _held_out(names: tuple[str, ...], domains: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,9 +1,12 @@
 """The task that makes a segmenter's weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from scanvar_runner.lazy import Loaded
+from scanvar_runner.learning.components import ADAM, Component
+from scanvar_runner.learning.losses import CROSS_ENTROPY, Loss
+from scanvar_runner.options import ADDED
 from scanvar_runner.segmentation.methods import Blueprint
 from scanvar_runner.segmentation.regimes import Recipe, Schedule
 from scanvar_runner.study.keys import digest
@@ -30,6 +33,8 @@ class Train(Training):
     unlabelled: tuple[tuple[ReadOverview, ...], ...]
     start: "Train | None"
     reference: FitReference | None  # an adaptation sees its partner as the tests will
+    loss: Loss = field(default=CROSS_ENTROPY, metadata=ADDED)
+    optimiser: Component = field(default=ADAM, metadata=ADDED)
 
     @property
     def title(self) -> str:
@@ -49,6 +54,10 @@ class Train(Training):
     def effort(self) -> float:
         return self.images_seen * self.blueprint.input_px**2 * self.blueprint.width**1.5 * 2e-8
 
+    def load_modules(self) -> None:
+        super().load_modules()
+        self.optimiser.factory()
+
     def fit(self, work: Workspace) -> "Trained":
         from scanvar_runner.segmentation.job import Job
 
@@ -66,9 +75,10 @@ class Train(Training):
         # not by their luck.
         seed = int(digest([self.seed, sorted({mask.scan.slide for mask in self.train})])[:8], 16)
         network = self.start.network(work) if self.start else self.blueprint.build(seed)
+        course = replace(self.course(work, network, seed), loss=self.loss, optimiser=self.optimiser)
         return self.recipe.fit(
             Job(
-                **vars(self.course(work, network, seed)),
+                **vars(course),
                 train=Loaded(self.train, labelled),
                 validation=Loaded(self.validation, labelled),
                 unlabelled=[Loaded(scans, unlabelled) for scans in self.unlabelled],

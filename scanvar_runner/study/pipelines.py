@@ -108,6 +108,9 @@ class Pipelines:
             unlabelled=tuple(splits.unlabelled(scanner, place.fold) for scanner in helpers),
             start=start,
             reference=reference,
+            loss=experiment.loss,
+            optimiser=experiment.optimiser,
+            trainer=experiment.trainer,
         )
         splits.refuse_leakage(task, place.fold)
         return task

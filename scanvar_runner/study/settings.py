@@ -13,7 +13,9 @@ from scanvar_runner.cohort.scan import Labels, ScannerSettings
 from scanvar_runner.colour.normalisers import Normaliser
 from scanvar_runner.colour.probes import Probe
 from scanvar_runner.errors import NotApplicable, UserError
+from scanvar_runner.learning.components import ADAM, PLAIN_TRAINER, Component, TrainerSettings
 from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.learning.losses import CROSS_ENTROPY, Loss
 from scanvar_runner.mitosis.cohort import CropInputs
 from scanvar_runner.mitosis.methods import ClassifierBudget, VisionTransformer
 from scanvar_runner.options import (
@@ -67,6 +69,7 @@ class AnyExperiment:
     precision: str  # as asked for: `auto` is one setting, whatever the hardware makes of it
     seed: Seed
     fold_seed: Seed
+    trainer: TrainerSettings = field(default=PLAIN_TRAINER, metadata=ADDED, kw_only=True)
 
     @cached_property
     def title(self) -> str:
@@ -90,7 +93,10 @@ class CropExperiment(AnyExperiment):
         return "labels" if self.pooled else "nothing"
 
     def try_out(self) -> None:
+        from scanvar_runner.learning.trainer import try_out
+
         self.method.try_out(self.budget)
+        try_out(self.trainer)
 
 
 @options
@@ -106,6 +112,8 @@ class Experiment(AnyExperiment):
     consistency: Literal["unannotated", "all"]
     folds: Annotated[Count, Field(ge=2, le=1000)]
     given_folds: bool = field(default=False, metadata=ADDED)  # the manifest has a `fold` column
+    loss: Loss = field(default=CROSS_ENTROPY, metadata=ADDED)
+    optimiser: Component = field(default=ADAM, metadata=ADDED)
     # The budget to offer if this one would take days. None if the user has chosen theirs.
     quicker_budget: Budget | None = field(default=None, metadata=UNKEYED)
 
@@ -120,6 +128,11 @@ class Experiment(AnyExperiment):
                 f"regime={self.groups.regime} trains on all scanners, so there is no one scanner "
                 "to calibrate to. Leave the regime or the normalisation out."
             )
+        if self.trainer.stops_early and not self.regime.training.may_stop_early:
+            raise NotApplicable(
+                f"regime={self.groups.regime} needs all its phases, so EarlyStopping cannot be "
+                "used with it. Leave one of them out."
+            )
         for group in ("normalisation", "probe"):
             if isinstance(self.method, GivenMasks) and getattr(self, group):
                 raise NotApplicable(
@@ -129,6 +142,10 @@ class Experiment(AnyExperiment):
 
     def try_out(self) -> None:
         self.method.try_out()
+        if self.learns:
+            from scanvar_runner.learning.trainer import try_out
+
+            try_out(self.trainer, self.optimiser)
 
     @property
     def learns(self) -> bool:
@@ -250,6 +267,7 @@ def identify(
 ) -> Identity:
     settings = {"task": experiment.task, "cohort": cohort_name} | plain(inputs) | plain(experiment)
     if not experiment.learns:
-        del settings["budget"]
+        for name in ("budget", "loss", "optimiser", "trainer"):
+            settings.pop(name, None)
     budget = f"-{experiment.budget.name}" if experiment.learns else ""
     return Identity(f"{experiment.title}{budget}-{digest(settings)[:8]}", settings)

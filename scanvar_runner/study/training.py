@@ -1,12 +1,14 @@
 """What all tasks that make a network's weights have in common."""
 
+import re
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+from scanvar_runner.learning.components import PLAIN_TRAINER, TrainerSettings
 from scanvar_runner.learning.hardware import Hardware, free_memory
 from scanvar_runner.learning.settings import Design, Epochs
-from scanvar_runner.options import UNKEYED
+from scanvar_runner.options import ADDED, UNKEYED
 from scanvar_runner.study.task import Place, Result, Task, Workspace
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ class Training(Task):
     schedule: Epochs
     precision: str
     seed: int
+    trainer: TrainerSettings = field(default=PLAIN_TRAINER, metadata=ADDED, kw_only=True)
 
     @property
     @abstractmethod
@@ -35,7 +38,12 @@ class Training(Task):
     def fit(self, work: Workspace) -> "Trained": ...
 
     def runs_alone(self, hardware: Hardware) -> bool:
-        return hardware.is_filled_by(self.blueprint)
+        return hardware.is_filled_by(self.blueprint) or not self.trainer.is_thread_safe
+
+    def load_modules(self) -> None:
+        super().load_modules()
+        for component in self.trainer.components:
+            component.factory()
 
     def course(self, work: Workspace, network: "nn.Module", seed: int) -> "Course":
         from scanvar_runner.learning.course import Course
@@ -50,6 +58,8 @@ class Training(Task):
             checkpoint_every_s=work.checkpoint_every_s,
             on_step=work.check_stopped,
             on_epoch=lambda curves: work.report(self, len(curves) / self.schedule.epochs, curves),
+            name=re.sub(r"\W+", "-", f"{self.title[:60]} {self.key}"),
+            trainer=self.trainer,
         )
 
     def run(self, work: Workspace) -> Result:

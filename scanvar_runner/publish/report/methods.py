@@ -7,10 +7,13 @@ from typing import Any
 from scanvar_runner.analysis.comparisons import MEANINGS
 from scanvar_runner.analysis.rows import Row
 from scanvar_runner.analysis.rules import PATIENTS_TO_HOLD, Rules
+from scanvar_runner.learning.components import ADAM
+from scanvar_runner.learning.losses import CROSS_ENTROPY
 from scanvar_runner.publish.report.blocks import Paragraph
 from scanvar_runner.publish.report.chapter import Chapter, scanners
 from scanvar_runner.publish.results import Results
 from scanvar_runner.publish.wording import counted, listed
+from scanvar_runner.study.keys import plain
 from scanvar_runner.study.store import software
 
 Reader = Callable[[str], Row | None]  # a store's records by key
@@ -30,7 +33,7 @@ _KINDS = {
     "Mixup": "training in stains mixed with a partner's",
     "VisionTransformer": "a vision transformer",
 }
-
+_LOSSES = {"cross_entropy": "binary cross-entropy", "dice": "the soft Dice loss of each image"}
 
 _TESTS = {
     "friedman": "Friedman's test",
@@ -131,6 +134,32 @@ def _budget(result: Results) -> str:
         f"seed {settings['seed']}, with about {settings['validation_share']:.0%} of the training "
         f"patients kept for validation and probabilities cut at {settings['threshold']:g}"
     )
+
+
+def _objective(result: Results) -> str:
+    """A record leaves out a setting that is at its default."""
+    if not result.record.trainings:
+        return ""
+    loss = result.record.settings.get("loss", plain(CROSS_ENTROPY))
+    terms = (
+        name if loss[key] == 1 else f"{loss[key]:g} × {name}"
+        for key, name in _LOSSES.items()
+        if loss[key]
+    )
+    optimiser = _component(result.record.settings.get("optimiser", plain(ADAM)))
+    return f"the loss was {' plus '.join(terms)}, and the optimiser {optimiser}"
+
+
+def _callbacks(result: Results) -> str:
+    callbacks = result.record.settings.get("trainer", {}).get("callbacks")
+    return f"training ran under {listed(map(_component, callbacks))}" if callbacks else ""
+
+
+def _component(values: Mapping[str, Any]) -> str:
+    """A user's class keeps its module and its digest, so that it cannot pass for a library's."""
+    name = values["target"] if values["source"] else values["target"].rpartition(".")[2]
+    settings = ", ".join(_settings({**values["arguments"], "source digest": values["source"]}))
+    return name + (f" ({settings})" if settings else "")
 
 
 def _augmentation(result: Results) -> str:
@@ -252,13 +281,13 @@ def _crop_statistics(result: Results) -> str:
 _FOR_SLIDES = {
     "Data.": [_cohort, _reading],
     "Segmentation.": [_method],
-    "Training.": [_budget, _augmentation, _regime],
+    "Training.": [_budget, _objective, _callbacks, _augmentation, _regime],
     "Colour.": [_normaliser],
     "Evaluation.": [_folds, _scoring, _consistency, _statistics],
 }
 _FOR_CROPS = {
     "Data.": [_crops],
-    "Classification.": [_classifier, _schedule],
+    "Classification.": [_classifier, _schedule, _callbacks],
     "Evaluation.": [_held_out, _crop_statistics],
 }
 

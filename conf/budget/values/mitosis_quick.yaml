@@ -1,0 +1,9 @@
+name: quick
+width: 48
+depth: 2
+heads: 3
+batch_size: 32
+epochs: 14
+pretrain_epochs: 10
+learning_rate: 2.0e-3
+weight_decay: 0.05

@@ -1,0 +1,10 @@
+name: paper
+width: 32
+input_px: 512
+batch_size: 4
+epochs: 200
+learning_rate: 1.0e-3
+patience: 10
+plateau_factor: 0.1
+finetune_epochs: 25
+finetune_learning_rate: 1.0e-5

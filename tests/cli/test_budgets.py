@@ -1,0 +1,30 @@
+"""`--cfg job` against what a run is given."""
+
+import pytest
+import yaml
+
+from scanvar_runner.cli.composing import request_from
+from scanvar_runner.study.keys import plain
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "width", "epochs", "is_named"),
+    [
+        ("", "quick", 8, 60, False),
+        ("cohort=lab.csv", "paper", 32, 200, False),
+        ("cohort=lab.csv budget=quick", "quick", 8, 60, True),
+        ("budget=paper budget.epochs=200", "paper", 32, 200, True),
+        ("cohort=lab.csv budget.epochs=2", "paper-modified", 32, 2, False),
+        ("task=mitosis", "quick", 48, 14, False),
+        ("task=mitosis cohort=lab.csv", "paper", 192, 50, False),
+        ("task=mitosis budget=paper budget.width=12", "paper-modified", 12, 50, True),
+    ],
+)
+def test_the_budget_that_is_shown_is_the_one_that_runs(
+    scanvar, arguments, name, width, epochs, is_named
+):
+    shown = yaml.safe_load(scanvar("--cfg=job", *arguments.split()).text)["budget"]
+    (experiment,) = request_from(arguments.split()).experiments.values()
+    assert plain(experiment.budget) == shown | {"name": name}
+    assert (shown["width"], shown["epochs"]) == (width, epochs)
+    assert (experiment.quicker_budget is None) == is_named
