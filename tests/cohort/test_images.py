@@ -5,6 +5,7 @@ import tracemalloc
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -109,6 +110,16 @@ def test_png_bands_join_up(tmp_path, monkeypatch, mode):
     expected = np.atleast_3d(image.convert("L") if mode == "1" else image)
     assert [block.y for block in blocks] == [0, 7, 14, 21, 28, 35]
     assert np.array_equal(np.concatenate([block.samples for block in blocks]), expected)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_png_bands_keep_all_sixteen_bits(tmp_path, monkeypatch, channels):
+    monkeypatch.setattr(raster_png, "BLOCK_SIDE_PX", 20)
+    ramp = 700 * np.add.outer(np.arange(41), np.arange(53))[..., None]
+    noisy = (ramp + np.random.default_rng(0).integers(0, 900, (41, 53, channels))).astype(np.uint16)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(noisy))
+    blocks = raster_png.png_blocks(tmp_path / "a.png", None, (0, 0, 53, 41))
+    assert np.array_equal(np.concatenate([block.samples for block in blocks]), noisy)
 
 
 @pytest.mark.parametrize("form", ["alpha", "colour key", "palette"])

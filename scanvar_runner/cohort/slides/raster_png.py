@@ -1,4 +1,7 @@
-"""PNG files band by band. Pillow decodes them only whole, and drops half of 16-bit colour."""
+"""PNG files band by band, so that a mask of a whole slide fits in memory.
+
+Pillow decodes them only whole, and libvips replaces a palette's indices, which are a mask's labels.
+"""
 
 import struct
 import zlib
@@ -6,24 +9,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-import imagecodecs
 import numpy as np
+from PIL import Image
 
 from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box
 
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_HEADER = struct.Struct(">IIBBBBB")  # width, height, bits, colour type, two zeros, interlacing
 _GREY, _PALETTE = 0, 3
 _CHANNELS = {_GREY: 1, 2: 3, _PALETTE: 1, 4: 2, 6: 4}
-# For each size of pixel in bytes, the bits and colour type that decode to those very bytes.
-_VERBATIM = {1: (8, 0), 2: (8, 4), 3: (8, 2), 4: (8, 6), 6: (16, 2), 8: (16, 6)}
+# For each size of pixel in bytes, Pillow's layouts that give those very bytes, or every second one.
+_VERBATIM = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA", 6: "RGB;16B RGB;16L", 8: "RGBA;16B RGBA;16L"}
 
 
 def png_blocks(path: Path, clear: int | tuple[int, ...] | None, _box: Box) -> Iterator[Block]:
     """All rows of a PNG that is not interlaced. `clear` is its transparent colour, if any."""
     with path.open("rb") as file:
-        file.seek(len(_SIGNATURE) + 8)
-        width, height, bits, kind, *_ = _HEADER.unpack(file.read(_HEADER.size))
+        width, height, bits, kind = struct.unpack(">16xIIBB7x", file.read(33))
         pixel_bits = bits * _CHANNELS[kind]
         row_bytes = -(-width * pixel_bits // 8)
         previous, y = bytes(row_bytes), 0
@@ -42,7 +42,6 @@ def png_blocks(path: Path, clear: int | tuple[int, ...] | None, _box: Box) -> It
 
 
 def _compressed(file: BinaryIO) -> Iterator[bytes]:
-    file.seek(len(_SIGNATURE))
     while len(head := file.read(8)) == 8:
         length, name = struct.unpack(">I4s", head)
         end = file.tell() + length
@@ -67,18 +66,12 @@ def _inflated(pieces: Iterator[bytes], band_bytes: int) -> Iterator[bytes]:
 
 
 def _unfiltered(previous: bytes, filtered: bytes, pixel_bytes: int) -> np.ndarray:
-    """Rows of bytes. Each is stored relative to the one above, so that one leads a small PNG."""
-    count = len(filtered) // (1 + len(previous))
-    header = _HEADER.pack(len(previous) // pixel_bytes, count + 1, *_VERBATIM[pixel_bytes], 0, 0, 0)
-    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(b"\0" + previous + filtered, 0), b"IEND")
-    pixels = imagecodecs.png_decode(
-        _SIGNATURE
-        + b"".join(
-            (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
-        )
-    )
-    stored = pixels.astype(pixels.dtype.newbyteorder(">"), copy=False)
-    return stored.reshape(count + 1, -1).view(np.uint8)[1:]
+    """Rows of bytes. Each is stored relative to the one above, so that one leads the band."""
+    size = (len(previous) // pixel_bytes, 1 + len(filtered) // (1 + len(previous)))
+    band = zlib.compress(b"\0" + previous + filtered, 0)
+    layouts = _VERBATIM[pixel_bytes].split()
+    parts = [Image.frombytes(one.split(";")[0], size, band, "zip", one) for one in layouts]
+    return np.stack(parts, axis=-1).reshape(size[1], -1)[1:]
 
 
 def _samples(rows: np.ndarray, width: int, bits: int, kind: int) -> np.ndarray:
