@@ -1,16 +1,14 @@
 """Slides that are stored as several files: MRXS, DICOM and Hamamatsu VMS."""
 
 import re
+import warnings
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from scanvar_runner.errors import UserError
 
-_DICOM_HEAD_BYTES = 2**16
-# SeriesInstanceUID. A later tag of its own group follows, which tells it from references to others.
-_SERIES_UID = re.compile(
-    rb"\x20\x00\x0e\x00(?:UI..|..\x00\x00)([0-9.]+)[\x00 ]?\x20\x00(?![\x0d\x0e]\x00)", re.S
-)
+_SERIES_UID = 0x0020000E
 
 
 def is_litter(path: Path) -> bool:
@@ -56,10 +54,17 @@ def dicom_series(path: Path) -> str | None:
 @lru_cache(maxsize=2**16)
 def _dicom_series(path: Path, _size: int, _modified_ns: int) -> str | None:
     with path.open("rb") as file:
-        if file.read(132)[128:] != b"DICM":
+        if file.read(132)[128:] != b"DICM":  # Other slides need not wait for the import.
             return None
-        match = _SERIES_UID.search(file.read(_DICOM_HEAD_BYTES))
-    return match[1].decode() if match else None
+        from pydicom.filereader import read_partial
+
+        file.seek(0)
+        # A damaged header raises errors of all kinds, and then the file is in no series.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            header = read_partial(file, stop_when=lambda tag, *_: tag > _SERIES_UID)
+            records = header.get("DirectoryRecordSequence") or [header]  # A DICOMDIR has these.
+            return next(str(one.SeriesInstanceUID) for one in records if _SERIES_UID in one)
+    return None
 
 
 def _dicom_folder(folder: Path) -> list[Path]:

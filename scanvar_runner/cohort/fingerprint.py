@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from scanvar_runner.cohort.companions import slide_files
+from scanvar_runner.cohort.companions import dicom_series, slide_files
 from scanvar_runner.errors import UserError
 
 WHOLE_BYTES = 32 * 2**20
@@ -50,8 +50,7 @@ def _size(files: list[Path]) -> int:
 
 def _is_slide_container(path: Path) -> bool:
     with path.open("rb") as file:
-        head = file.read(132)
-    return head.startswith(TIFF_MAGIC) or head[128:] == b"DICM"
+        return file.read(4) in TIFF_MAGIC or bool(dicom_series(path))
 
 
 def _digest(path: Path, gap_bytes: int) -> bytes:

@@ -3,25 +3,24 @@
 import re
 import unicodedata
 
-from charset_normalizer import from_bytes
+import chardet
 
 from scanvar_runner.errors import UserError
 
 # How R, pandas and people write "nothing here". In an id these are text like any other.
 NOTHING = {"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"}
 _MICRONS = re.compile(r"\s*([µμu]m|microns?)(\s*/\s*(px|pixel))?$", re.I)
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,2})?")
 
 
 def decode(data: bytes) -> str:
-    # Left to guess among all encodings, the library reads "Liège" as "LiÒge".
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
-    # Its ranking goes by how much the text looks like prose, which a table of ids does not.
-    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if match is None:
-        raise UserError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match)
+    # All of it is examined, since the only accent of a long table may be in its last row.
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    try:
+        return str(data, found["encoding"] or "undefined")  # This codec refuses any bytes.
+    except UnicodeError:
+        raise UserError("it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.") from None
 
 
 def parse_number(text: str) -> float | None:

@@ -3,9 +3,11 @@
 import shutil
 
 import numpy as np
+import pydicom
 import pytest
 from slide_files import write_dicom, write_mrxs
 
+from scanvar_runner.cohort.companions import dicom_series
 from scanvar_runner.cohort.fingerprint import WHOLE_BYTES, fingerprint
 from scanvar_runner.errors import UserError
 
@@ -43,6 +45,30 @@ def test_a_dicom_series_counts_but_not_its_neighbours(tmp_path):
     assert fingerprint(folder / "1.2.3.4.1.dcm") != before
     with pytest.raises(UserError, match="2 DICOM series"):
         fingerprint(folder)
+
+
+def test_a_series_is_found_behind_a_long_header(tmp_path):
+    path = write_dicom(tmp_path / "a", RGB, (4, 4)) / "1.2.3.4.1.dcm"
+    dataset = pydicom.dcmread(path)
+    dataset.private_block(0x0009, "vendor", create=True).add_new(1, "OB", bytes(100_000))
+    dataset.save_as(path)
+    assert dicom_series(path) == "1.2.3.4"
+
+
+def test_a_dicomdir_belongs_to_the_series_that_it_lists(tmp_path):
+    index = pydicom.dcmread(write_dicom(tmp_path / "a", RGB, (4, 4)) / "1.2.3.4.1.dcm")
+    index.clear()
+    index.DirectoryRecordSequence = [pydicom.Dataset(), pydicom.Dataset()]
+    index.DirectoryRecordSequence[1].SeriesInstanceUID = "5.6"
+    index.save_as(tmp_path / "DICOMDIR")
+    assert dicom_series(tmp_path / "DICOMDIR") == "5.6"
+
+
+def test_a_header_that_ends_before_its_series_has_none(tmp_path):
+    data = (write_dicom(tmp_path / "a", RGB, (4, 4)) / "1.2.3.4.1.dcm").read_bytes()
+    for size in range(data.index(b"9.9") + 4):
+        (tmp_path / "cut.dcm").write_bytes(data[:size])
+        assert dicom_series(tmp_path / "cut.dcm") is None
 
 
 def test_a_vms_covers_the_images_that_it_names(tmp_path):

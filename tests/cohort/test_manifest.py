@@ -128,6 +128,17 @@ def test_utf_8_is_never_taken_for_windows_1252(name):
     assert decode(f"slide,scanner\n1,{name}\n".encode()) == f"slide,scanner\n1,{name}\n"
 
 
+@pytest.mark.parametrize("data", ["1,病理標本\n".encode("shift_jis"), bytes(range(256))])
+def test_other_bytes_are_refused_and_not_guessed_at(data):
+    with pytest.raises(UserError, match="Save it as UTF-8"):
+        decode(data)
+
+
+def test_an_accent_in_the_last_byte_of_a_long_table_survives():
+    text = "slide,scanner\n" + "S_1,A\n" * 50_000 + "1,Café"
+    assert decode(text.encode("cp1252")) == text
+
+
 def test_further_readings_and_predictions(folder):
     cohort = load_cohort(
         save(
@@ -232,4 +243,4 @@ def test_what_a_cached_rerun_imports_is_light():
     )
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "pandas", "cv2", "openslide", "openpyxl"} & set(loaded)
+    assert not {"numpy", "pandas", "cv2", "openslide", "openpyxl", "pydicom"} & set(loaded)

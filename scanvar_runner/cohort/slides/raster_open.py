@@ -12,7 +12,7 @@ import openslide
 from PIL import UnidentifiedImageError
 
 from scanvar_runner.cohort import limits
-from scanvar_runner.cohort.companions import slide_files
+from scanvar_runner.cohort.companions import dicom_series, slide_files
 from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
 from scanvar_runner.cohort.slides.raster import Block, Box, Raster
 from scanvar_runner.cohort.slides.raster_openslide import open_slide
@@ -38,19 +38,18 @@ def open_raster(path: Path, *, is_mask: bool = False) -> Iterator[Raster]:
 
 def _reader(path: Path, is_mask: bool) -> AbstractContextManager[Raster]:
     with path.open("rb") as file:
-        head = file.read(132)
+        head = file.read(4)
     if not head:
         raise UserError("The file is empty. Copy it again.")
-    is_tiff = head.startswith(TIFF_MAGIC)
     vendor = None if is_mask else openslide.OpenSlide.detect_format(path)
     if vendor and suits_openslide(path, vendor):
         return open_slide(path)
-    if head[128:] == b"DICM":
+    if dicom_series(path):
         raise UserError("It is DICOM, but not a whole-slide image. Export it as TIFF or PNG.")
     if not vendor and not is_mask and path.suffix.lower() in _VENDOR_SUFFIXES:
         # Other readers would take the preview, or the part that survived, for the slide.
         return open_slide(path)
-    return open_tiff(path) if is_tiff else open_picture(path)
+    return open_tiff(path) if head in TIFF_MAGIC else open_picture(path)
 
 
 def _guarded(blocks: Callable[[Box], Iterator[Block]], box: Box) -> Iterator[Block]:
