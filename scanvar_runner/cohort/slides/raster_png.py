@@ -71,7 +71,7 @@ def _unfiltered(previous: bytes, filtered: bytes, pixel_bytes: int) -> np.ndarra
     band = zlib.compress(b"\0" + previous + filtered, 0)
     layouts = _VERBATIM[pixel_bytes].split()
     parts = [Image.frombytes(one.split(";")[0], size, band, "zip", one) for one in layouts]
-    return np.stack(parts, axis=-1).reshape(size[1], -1)[1:]
+    return np.stack(list(map(np.asarray, parts)), axis=-1).reshape(size[1], -1)[1:]
 
 
 def _samples(rows: np.ndarray, width: int, bits: int, kind: int) -> np.ndarray:
