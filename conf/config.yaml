@@ -47,7 +47,7 @@ report: true
 
 mlflow:
   enabled: true
-  uri: ${oc.env:MLFLOW_TRACKING_URI,null}
+  uri: auto  # MLFLOW_TRACKING_URI, which may hold a password and so is not shown; else null
   experiment: scanvar
 
 demo:

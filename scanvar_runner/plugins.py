@@ -45,7 +45,7 @@ class Plugin:
 def resolved(target: str, code: str) -> Any:
     """What a study folder names, as long as it is still the code that gave the results."""
     try:
-        if target.partition(".")[0] in sys.modules or _source_digest(target) == code:
+        if target.partition(".")[0] in sys.modules or source_digest(target) == code:
             found = pkgutil.resolve_name(target)
             if code_of(found) == code:
                 return found
@@ -60,7 +60,7 @@ def resolved(target: str, code: str) -> Any:
 @cache
 def code_of(found: Any) -> str:
     """Taken once, since an edit has no effect on code that is already loaded."""
-    return _source_digest(found.__module__)
+    return source_digest(found.__module__)
 
 
 def named_files(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -86,7 +86,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
-def _source_digest(module: str) -> str:
+def source_digest(module: str) -> str:
     """Of its whole package, and of the lab's other modules that this imports, however late."""
     packages, digests = [module.partition(".")[0]], []
     if not _files(packages[0]):

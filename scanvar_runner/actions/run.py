@@ -94,7 +94,9 @@ def _prepare(sweep: Sweep, missing: list[Task], request: Request) -> None:
         say("Running on {device}, training in {precision}.".format_map(request.hardware.describe()))
     keys = {task.key for task in missing}
     unfinished = (p.experiment for p in sweep.distinct_plans if any(g.key in keys for g in p.goals))
-    for experiment in {repr(e.method): e for e in unfinished}.values():
+    for experiment in {
+        repr((e.method, e.trainer, getattr(e, "optimiser", None))): e for e in unfinished
+    }.values():
         experiment.try_out()
 
 

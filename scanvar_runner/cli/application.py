@@ -50,8 +50,10 @@ def job(config: DictConfig) -> None:
         arguments = tuple(settings.overrides.task)
         request = build_request(config, list(arguments))
         with sweeps.own_gpu(request.hardware, settings) as hardware:
-            note = sweeps.note_file(settings) if is_shard else None
-            perform(replace(request, hardware=hardware, shard_note=note, arguments=arguments))
+            if is_shard:
+                note, swept = sweeps.note_file(settings), sweeps.swept_keys(settings)
+                request = replace(request, shard_note=note, swept=swept)
+            perform(replace(request, hardware=hardware, arguments=arguments))
     except Exception as error:  # Hydra would report only the first job that failed
         if is_shard:
             sweeps.leave_error(settings, _explained(error))

@@ -1,10 +1,8 @@
 """The optimiser and the `trainer` block, as objects that are made only when a training starts."""
 
-import hashlib
 import math
 from collections.abc import Iterator
 from functools import partial
-from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ from hydra.utils import instantiate
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.learning.components import Component, TrainerSettings
+from scanvar_runner.plugins import source_digest
 
 _LIBRARIES = ("torch", "pytorch_lightning")  # each result records their versions
 _SET_ELSEWHERE = {
@@ -63,11 +62,10 @@ def _component(config: Any, key: str) -> Component:
     # Every component is made through a partial, so asking for one changes nothing.
     config = {name: value for name, value in config.items() if name != "_partial_"}
     arguments = {name: value for name, value in config.items() if name != "_target_"}
-    code = b"".join(path.read_bytes() for path in map(_source_file, _targets(config)) if path)
     return Component(
         config["_target_"],
         arguments,
-        source=hashlib.sha256(code).hexdigest()[:16] if code else None,
+        source=" ".join(map(source_digest, filter(_is_own, _targets(config)))) or None,
         load=partial(instantiate, config, _partial_=True, _convert_="all"),
     )
 
@@ -80,15 +78,7 @@ def _targets(value: Any) -> Iterator[str]:
         yield from _targets(item)
 
 
-def _source_file(target: str) -> Path | None:
-    """The module that a user's target names, found with no import, which would load torch."""
-    package, *parts = target.split(".")
-    if package in _LIBRARIES or not package or (spec := find_spec(package)) is None:
-        return None
-    for part in parts:
-        if (
-            inner := PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
-        ) is None:
-            break
-        spec = inner
-    return Path(spec.origin) if spec.has_location and spec.origin else None
+def _is_own(target: str) -> bool:
+    """Told with no import, which would load torch."""
+    package = target.partition(".")[0]
+    return bool(package) and package not in _LIBRARIES and find_spec(package) is not None

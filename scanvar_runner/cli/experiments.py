@@ -4,12 +4,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from hydra.utils import get_class
 from omegaconf import DictConfig
 
 from scanvar_runner.cli.budgets import truly_named
 from scanvar_runner.cli.components import optimiser_from, trainer_from
-from scanvar_runner.cli.values import as_list, built, checked
+from scanvar_runner.cli.values import as_list, built, checked, is_subclass
 from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis.methods import VisionTransformer
 from scanvar_runner.study.settings import CropExperiment, Experiment, Groups
@@ -21,7 +20,7 @@ _MOST_STRENGTHS = 50
 
 def refuse_other_task(config: DictConfig) -> None:
     """Before the config is resolved, as a method may refer to settings that only its task has."""
-    classifies = issubclass(get_class(config.method._target_), VisionTransformer)
+    classifies = is_subclass(config.method._target_, VisionTransformer)
     if classifies != (config.task.name == CropExperiment.task):
         task = CropExperiment.task if classifies else Experiment.task
         raise UserError(f"method={config.method.name} is for task={task}, not {config.task.name}.")

@@ -1,5 +1,6 @@
 """From Hydra's config to a checked `Request`."""
 
+import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,8 @@ def build_request(config: DictConfig, overrides: list[str]) -> Request:
     starts = (e.method.start for e in experiments.values() if isinstance(e, CropExperiment))
     if values.pop("encoder", None) and not any(starts):
         raise UserError("encoder= is for method=vit16_ssl. Choose that, or leave it out.")
+    if values["mlflow"]["uri"] == "auto":
+        values["mlflow"]["uri"] = os.environ.get("MLFLOW_TRACKING_URI") or None
     chosen = {key: as_list(values.pop(key, "all")) for key in Selection.__annotations__}
     made = {
         "inputs": _crop_inputs(values) if task == CropExperiment.task else _inputs(values),

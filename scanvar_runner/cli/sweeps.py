@@ -28,11 +28,12 @@ class SweepStart(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         SweepStart.folder = Path(config.hydra.sweep.dir)
+        overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
+        swept = [override for override in overrides if override.is_sweep_override()]
+        write_json(SweepStart.folder / "swept.json", [one.key_or_group for one in swept])
         launcher = config.hydra.launcher
         if launcher.get("n_jobs") == -1:  # joblib, left at its default of one job per core
-            overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
-            sweeps = (o.sweep_string_iterator() for o in overrides if o.is_sweep_override())
-            jobs = math.prod(len(list(values)) for values in sweeps)
+            jobs = math.prod(len(list(one.sweep_string_iterator())) for one in swept)
             gpus = 0 if config.hardware.device == "cpu" else gpu_count()
             with read_write(launcher):
                 launcher.n_jobs = min(jobs, gpus or cores())
@@ -74,6 +75,11 @@ def free_slot(folder: Path, slots: int) -> Iterator[int]:
                 lock.release()
             return
     raise UserError(f"More jobs run than hydra.launcher.n_jobs={slots}. Give it a positive number.")
+
+
+def swept_keys(hydra: HydraConf) -> tuple[str, ...]:
+    """Those in which the sweep's jobs differ. A job sees only its own value of each."""
+    return tuple(read_json(Path(hydra.sweep.dir, "swept.json")) or ())
 
 
 def note_file(hydra: HydraConf) -> Path:

@@ -49,7 +49,7 @@ class Planner:
 
     def _reference(self) -> str | None:
         """A command that names one source means that scanner as in-domain for all its methods."""
-        named = () if self.request.shard_note else self.request.selection.source or ()
+        named = () if "source" in self.request.swept else self.request.selection.source or ()
         return self.request.statistics.reference or (named[0] if len(named) == 1 else None)
 
     def _usable(self, every: list[Pairing]) -> tuple[list[Pairing], str]:

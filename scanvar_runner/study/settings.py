@@ -241,6 +241,7 @@ class Request:
     export_format: Literal["onnx", "pt2"] = "onnx"
     # One job of several names its experiments here, and leaves showing them to the launcher.
     shard_note: Path | None = None
+    swept: tuple[str, ...] = ()  # the settings in which those jobs differ
     arguments: tuple[str, ...] = ()  # the command's overrides, to suggest other commands by
 
     def __post_init__(self) -> None:

@@ -70,3 +70,11 @@ def test_a_headline_never_compares_unlike_slides(scanvar, tmp_path):
     (rank,) = run.table("ranking")
     gap = float(rank["mcc_cross_scanner"]) - float(rank["mcc_in_domain"])
     assert gap == pytest.approx(float(away["mcc_change"]))
+
+
+def test_the_one_source_is_in_domain_in_a_sweep_too(scanvar, tmp_path):
+    scans = [(n, s, NODE, NODE if s == "B" else square(40)) for s in "AB" for n in range(8)]
+    common = painted_cohort(tmp_path / "c", scans), *MASKS, "source=B"
+    alone = scanvar(*common).table("summary")
+    assert [row["verdict"] for row in alone] == ["degrades", "in-domain"]
+    assert scanvar("-m", *common, "fold=0,1,2,3,4", out="swept").table("summary") == alone

@@ -1,3 +1,5 @@
+from commands import finish, start
+
 """`--cfg job` against what a run is given."""
 
 import pytest
@@ -28,3 +30,10 @@ def test_the_budget_that_is_shown_is_the_one_that_runs(
     assert plain(experiment.budget) == shown | {"name": name}
     assert (shown["width"], shown["epochs"]) == (width, epochs)
     assert (experiment.quicker_budget is None) == is_named
+
+
+def test_the_shown_config_has_no_password_from_the_environment(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "postgresql://lab:secret@127.0.0.1/runs")
+    text = finish(start("--cfg", "job", cwd="."))
+    assert "epochs: 60" in text
+    assert "secret" not in text
