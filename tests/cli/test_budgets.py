@@ -1,9 +1,8 @@
-from commands import finish, start
-
 """`--cfg job` against what a run is given."""
 
 import pytest
 import yaml
+from commands import finish, start
 
 from scanvar_runner.cli.composing import request_from
 from scanvar_runner.study.keys import plain
