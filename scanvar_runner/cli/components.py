@@ -1,6 +1,7 @@
 """The optimiser and the `trainer` block, as objects that are made only when a training starts."""
 
 import math
+import sys
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -81,4 +82,8 @@ def _targets(value: Any) -> Iterator[str]:
 def _is_own(target: str) -> bool:
     """Told with no import, which would load torch."""
     package = target.partition(".")[0]
-    return bool(package) and package not in _LIBRARIES and find_spec(package) is not None
+    return (
+        bool(package)
+        and package not in (*_LIBRARIES, *sys.stdlib_module_names)
+        and find_spec(package) is not None
+    )

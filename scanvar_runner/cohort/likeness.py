@@ -60,14 +60,14 @@ class Overlay:
         self._spectra = _spectra(*self._fixed)
 
     def best(self) -> Pose:
-        """Quarter turns and mirror images come first, as scanners and converters make those."""
-        found = self._best_of(product((False, True), range(0, 360, 90)), Pose(-1))
-        found = self._refined(found, _STEP_DEG / 2)
-        if found.correlation < SURE:
-            turns = (degrees for degrees in range(0, 360, _STEP_DEG) if degrees % 90)
-            swept = self._best_of(product((False, True), list(turns)), Pose(-1))
-            swept = self._refined(swept, _STEP_DEG / 2)
-            found = max(found, swept, key=lambda pose: pose.correlation)
+        """The likeliest turns come first: none, then those that scanners and converters make."""
+        quarters = list(product((False, True), range(0, 360, 90)))
+        others = product((False, True), [d for d in range(0, 360, _STEP_DEG) if d % 90])
+        found = Pose(-1)
+        for turns in quarters[:1], quarters[1:], others:
+            if found.correlation < SURE:
+                tried = self._refined(self._best_of(turns, Pose(-1)), _STEP_DEG / 2)
+                found = max(found, tried, key=lambda pose: pose.correlation)
         return found
 
     def in_place(self) -> Pose:
@@ -100,12 +100,14 @@ class Overlay:
     def _slid(self, degrees: float, is_mirrored: bool) -> Pose:
         """The best shift, by correlation over the overlap alone: a scan may cut off an edge."""
         planes = [_moved(plane, Pose(0, degrees, is_mirrored)) for plane in self._moving]
-        sums = fft.irfft2(self._spectra * _spectra(*planes)[[0, 2, 1]].conj())
+        sums = fft.irfft2(self._spectra[[0, 1, 2, 2]] * _spectra(*planes)[[0, 2, 1, 2]].conj())
         reach = np.arange(-_MOST_SHIFT_PX, _MOST_SHIFT_PX + 1)
-        products, own, other = sums[:, reach][:, :, reach]
+        products, own, other, area = sums[:, reach][:, :, reach]
         whole = np.sum(self._fixed[0] ** 2), np.sum(planes[0] ** 2)
         overlaps = (own > _LEAST_OVERLAP * whole[0]) | (other > _LEAST_OVERLAP * whole[1])
         overlaps &= (own > 0.1 * whole[0]) & (other > 0.1 * whole[1])
+        # One lumen in a corner can hold most of a field's detail, and fits any other.
+        overlaps &= area > _LEAST_OVERLAP * min(self._fixed[1].sum(), planes[1].sum())
         correlations = overlaps * products / np.sqrt(np.maximum(own * other, 1e-12))
         y, x = np.unravel_index(correlations.argmax(), correlations.shape)
         shift_px = float(reach[x]), float(reach[y])

@@ -136,3 +136,17 @@ def test_real_scanners_match_and_real_slides_do_not(scanvar, real_data, tmp_path
     assert "0 error(s) and 0 warn" in check("smear", sorted(real_data.glob("slides/cytology/*")), 4)
     others = sorted(real_data.glob("node-overviews/radboud/*.jpg"))[:5]
     assert check("nodes", others, 32, fails=True).count("'s' on S0 (row 2)") == 4
+
+
+def test_slightly_turned_real_fields_with_their_own_masks_all_stay(scanvar, real_data, tmp_path):
+    def turned(array, how):
+        matrix = cv2.getRotationMatrix2D((array.shape[1] / 2, array.shape[0] / 2), 3.5, 1)
+        return cv2.warpAffine(array, matrix, array.shape[1::-1], None, how, cv2.BORDER_REFLECT)
+
+    scans = {}
+    for n, path in enumerate(sorted(real_data.glob("glands/masks/*"))):
+        (image,) = real_data.glob(f"glands/images/{path.stem}.*")
+        rgb, mask = np.array(Image.open(image))[::2, ::2], np.array(Image.open(path))[::2, ::2] > 0
+        moved = turned(rgb, cv2.INTER_LINEAR), turned(mask.view(np.uint8), cv2.INTER_NEAREST) > 0
+        scans |= {(n, "A"): (rgb, mask), (n, "B"): moved}
+    assert len(slides(scanvar(*written(tmp_path, scans)))) == 80

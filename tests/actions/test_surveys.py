@@ -29,7 +29,7 @@ def test_profiles_show_the_pale_scanner_and_count_a_failed_registration(scanvar,
     cohort = copy_cohort(demo, tmp_path / "c", lambda r: r if r["slide"] < "synthetic-04" else None)
     write_tiff(cohort.parent / "B/synthetic-01.tif", synthetic_scan(77, "B")[0], (20, 20))
     write_asap(cohort.parent / "B/synthetic-01.xml", {})
-    run = scanvar(f"cohort={cohort}", "action=profile")
+    run = scanvar(f"cohort={cohort}", "action=profile", "check_scans=false")
     pairs = {row["scanner_a"] + row["scanner_b"]: row for row in run.table("similarity_summary")}
     assert {pair for pair, row in pairs.items() if row["failed"] == "1"} == {"AB", "BC", "BD"}
     assert float(pairs["AD"]["ms_ssim_mean"]) < float(pairs["AC"]["ms_ssim_mean"]) < 1
