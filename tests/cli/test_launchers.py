@@ -43,10 +43,12 @@ def test_joblib_jobs_start_together_on_a_new_folder(scanvar, tmp_path):
 @pytest.mark.parametrize(
     ("gpus", "folds", "workers"), [(0, "0,1,2", 3), (0, "range(20)", 8), (2, "0,1,2", 2)]
 )
-def test_joblib_gets_no_more_workers_than_jobs_cores_or_gpus(monkeypatch, gpus, folds, workers):
+def test_joblib_gets_no_more_workers_than_jobs_cores_or_gpus(
+    monkeypatch, tmp_path, gpus, folds, workers
+):
     monkeypatch.setattr(sweeps, "gpu_count", lambda: gpus)
     monkeypatch.setattr(sweeps, "cores", lambda: 8)
-    hydra = {"sweep": {"dir": "."}, "launcher": {"n_jobs": -1}}
+    hydra = {"sweep": {"dir": str(tmp_path)}, "launcher": {"n_jobs": -1}}
     hydra["overrides"] = {"task": [f"fold={folds}", "source=A"]}
     config = OmegaConf.create({"hydra": hydra, "hardware": {"device": "auto"}})
     sweeps.SweepStart().on_multirun_start(config)
