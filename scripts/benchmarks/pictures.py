@@ -1,7 +1,7 @@
 """The images that stages are timed on: the demo's synthetic nodes, or those that the user names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -50,7 +50,9 @@ def whole_frame(rgb: np.ndarray) -> Frame:
 @cache
 def _half(index: int, scanner: str) -> Scan:
     section, size = _section(index), (SIZE_PX[0] // 2, SIZE_PX[1])
-    recording = record(section, SCANNERS[scanner], np.random.default_rng([1, index]))
+    # A cut-off scan, once stretched to `size`, would no longer match the slide's other scans.
+    uncut = replace(SCANNERS[scanner], cuts_edge=False)
+    recording = record(section, uncut, np.random.default_rng([1, index]))
     pose = recording.pose * np.divide(size, recording.rgb.shape[1::-1])[:, None]
     outlines = [np.clip(node @ pose[:, :2].T + pose[:, 2], 0, size) for node in section.nodes]
     # The nearest pixel keeps the grain and the noise, which interpolation would smooth away.
