@@ -15,6 +15,7 @@ from benchmarks.hac import peer_contour, peer_start
 from benchmarks.pictures import synthetic_scan
 from benchmarks.table import duration
 from scanvar_runner.cohort.annotations.writing import asap_xml
+from scanvar_runner.cohort.artefacts.cleaning import cleaned
 from scanvar_runner.cohort.demo.scanners import SCANNERS
 from scanvar_runner.cohort.frame import USUAL_MARGIN_PX, Frame, cut_frame, tissue_box
 from scanvar_runner.cohort.scan import ScannerSettings
@@ -71,5 +72,6 @@ def _run(folder: Path, scans: list[tuple[int, str]], name: str) -> dict[tuple[st
 
 
 def _frame(folder: Path, slide: int, scanner: str) -> Frame:
-    overview = read_overview(folder / f"{slide}{scanner}.tif", _MPP, _MPP, ScannerSettings())
+    read = read_overview(folder / f"{slide}{scanner}.tif", _MPP, _MPP, ScannerSettings())
+    overview = cleaned(read, paints_over=True)
     return cut_frame(overview, tissue_box(overview), USUAL_MARGIN_PX)
