@@ -98,11 +98,12 @@ def find_finished(folder: StudyFolder, request: Request) -> Finished:
 
     if not (chosen := members(partner)):
         raise UserError(f"{record.name} was not run on that fold. Leave fold= out.")
-    for member in (member for member in chosen if not is_stored(member, partner)):
-        raise UserError(
-            f"Fold {member.fold} of {record.name} is not finished for other scanners. Repeat "
-            "its command, or choose finished folds with fold=."
-        )
+    for member in chosen:
+        if not is_stored(member, partner):
+            raise UserError(
+                f"Fold {member.fold} of {record.name} is not finished for other scanners. Repeat "
+                "its command, or choose finished folds with fold=."
+            )
     by_scanner = None
     if experiment.fits_each_scanner and partner != source:
         each = {name: members(name) for name in dict.fromkeys(partners)}
