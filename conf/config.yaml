@@ -1,11 +1,11 @@
 defaults:
   - _self_
   - scanner: auto
-  - method: unet
+  - method: null
   - normalisation: none
-  - regime: single
+  - regime: null
   - probe: none
-  - budget: auto
+  - budget: null
   - task: segmentation
   - study: null
   - trainer/callbacks: null
@@ -51,6 +51,7 @@ mlflow:
   experiment: scanvar
 
 demo:
+  slides: 20
   seed: 0
 
 hydra:

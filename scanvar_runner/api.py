@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from scanvar_runner.cli.arguments import as_overrides, keyword_override
-from scanvar_runner.cli.composing import perform, request_from
+from scanvar_runner.cli.composing import command_from, perform
+from scanvar_runner.cli.tasks import packaged
+from scanvar_runner.engine.folder import StudyFolder
 from scanvar_runner.errors import UserError
-from scanvar_runner.publish.results import gather
-from scanvar_runner.publish.tables import all_tables
-from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.views.snapshot import Snapshot, Tasks
 
 __all__ = ["Study", "UserError", "run"]
 
@@ -21,12 +21,15 @@ Setting = str | int | float | bool | os.PathLike[str] | Iterable[str | int] | No
 class Study:
     """A study folder's tables, as they stood when it was opened."""
 
-    def __init__(self, out: str | os.PathLike[str] = "scanvar-results") -> None:
+    def __init__(
+        self, out: str | os.PathLike[str] = "scanvar-results", tasks: Tasks | None = None
+    ) -> None:
+        """`tasks` are a lab's own, by name, if the folder has experiments of any."""
         self.out = Path(out).expanduser()
         folder = StudyFolder(self.out)
         if not folder.exists:
             raise UserError(f"{self.out} is not a study folder. Give the `out` of an earlier run.")
-        self._tables = {table.name: table for table in all_tables(folder, gather(folder))}
+        self._tables = Snapshot(folder, {**packaged(), **(tasks or {})}).tables
 
     @property
     def names(self) -> list[str]:
@@ -37,7 +40,7 @@ class Study:
         """What `<name>.csv` holds, with ids as text exactly as the cohort has them."""
         if name not in self._tables:
             raise UserError(f"There is no table {name}. Choose from {', '.join(self.names)}.")
-        return pd.DataFrame(list(self._tables[name].rows), columns=self._tables[name].columns)
+        return pd.DataFrame(list(self._tables[name].rows), columns=self._tables[name].header)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -58,7 +61,6 @@ def run(*overrides: str, **settings: Setting) -> Study:
     Raises `UserError` where the command would print one.
     """
     keywords = [keyword_override(key, value) for key, value in settings.items()]
-    request = request_from(as_overrides([*overrides, *keywords]))
-    perform(request)
-    StudyFolder(request.out).create()
-    return Study(request.out)
+    perform(command := command_from(as_overrides([*overrides, *keywords])))
+    command.folder.create()
+    return Study(command.request.out, command.tasks)

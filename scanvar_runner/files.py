@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -58,12 +58,6 @@ def starts_alike(path: Path, opening: bytes) -> bool:
             return opening.startswith(file.read(len(opening)))
     except FileNotFoundError:
         return True
-
-
-def stamps(root: Path, names: Iterable[str]) -> dict[str, list[int]]:
-    """The size and time of those files that exist, to tell later whether they were touched."""
-    stats = {name: (root / name).stat() for name in names if (root / name).exists()}
-    return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}
 
 
 def write_json(path: Path, value: Any) -> None:

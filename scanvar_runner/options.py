@@ -1,22 +1,26 @@
 """Frozen, checked settings: what a config group becomes once it has left the command line."""
 
 import importlib
-from collections.abc import Iterable
-from dataclasses import field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import field, fields
 from pathlib import Path
-from typing import Annotated, ClassVar, TypeVar, cast, dataclass_transform
+from typing import Annotated, Any, ClassVar, TypeVar, cast, dataclass_transform
 
 import pydantic
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError
+
+from scanvar_runner.errors import UserError
 
 T = TypeVar("T")
 
 UNKEYED = {"unkeyed": True}  # metadata of a field that has no bearing on a result, such as a path
 # Metadata of a setting that was added after a release. At its default it changes no name or key.
 ADDED = {"added": True}
+AS_BLUEPRINT = {"stored_as": "blueprint"}  # a field that has had another name keeps that in keys
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 Whole = Annotated[int, Field(ge=0, strict=True)]
+Seed = Annotated[Whole, Field(lt=2**63)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1, strict=True)]
@@ -43,6 +47,30 @@ _CHECKS = ConfigDict(
 def options(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that refuses unknown names and values of the wrong type or range."""
     return cast(type[T], pydantic.dataclasses.dataclass(cls, frozen=True, config=_CHECKS))
+
+
+def checked(kind: Callable[..., T], values: Mapping[str, Any], prefix: str = "") -> T:
+    """Settings as an object of an `@options` class, with any mistake named by its key."""
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        key = prefix + ".".join(part for part in mistake["loc"] if isinstance(part, str))
+        if mistake["type"] == "unexpected_keyword_argument":
+            raise UserError(
+                f"There is no option named {key}. With task= and method=, --help lists them."
+            ) from None
+        cause = mistake["msg"].replace("Input", "it", 1).removeprefix("Value error, ")
+        raise UserError(f"{key}={mistake['input']} cannot be used: {cause}.") from None
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def taken(kind: type, values: dict[str, Any]) -> dict[str, Any]:
+    """Removes the settings that are fields of a dataclass from `values`, and returns them."""
+    return {entry.name: values.pop(entry.name) for entry in fields(kind) if entry.name in values}
 
 
 class Choice:

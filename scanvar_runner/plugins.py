@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -30,6 +31,26 @@ class Plugin:
             object.__setattr__(self, "files", named_files(self.arguments))
         else:
             refuse_changed_files(self.target, self.arguments, self.files)
+
+    def takes(self, count: int) -> bool:
+        """Whether it can be called with so many arguments before its settings."""
+        try:
+            self._signature.bind(*[None] * count, **self.arguments)
+        except TypeError:
+            return False
+        return True
+
+    def refuse_misfit(self, key: str, count: int) -> None:
+        """A function gets `count` arguments before its settings, and a class none."""
+        if not self.takes(0 if isinstance(resolved(self.target, self.code), type) else count):
+            raise UserError(
+                f"{self.target}{self._signature} does not fit the settings under {key}: "
+                f"{', '.join(self.arguments) or 'none'}."
+            )
+
+    @property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(resolved(self.target, self.code))
 
     def created(self) -> Any:
         """A new instance of the class, or what the function returns for its settings alone."""
@@ -61,6 +82,12 @@ def resolved(target: str, code: str) -> Any:
 def code_of(found: Any) -> str:
     """Taken once, since an edit has no effect on code that is already loaded."""
     return source_digest(found.__module__)
+
+
+def outside_code(instance: object) -> list[str]:
+    """Its class's name and source digest; nothing for ours, which have versions."""
+    kind: Any = type(instance)
+    return [] if is_ours(kind.__module__) else [kind.__qualname__, code_of(kind)]
 
 
 def named_files(settings: Mapping[str, Any]) -> dict[str, str]:

@@ -20,7 +20,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.engine.folder import StudyFolder
 
 LEASE_S = 3
 COMMAND = Path(sys.executable).with_name("scanvar-run")

@@ -86,3 +86,8 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def forget_lab_code():
+    for name in "lab_code", "lab_levels", "lab_task":
+        sys.modules.pop(name, None)

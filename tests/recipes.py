@@ -1,8 +1,8 @@
 """Recipes with the paper's settings, for tests that bypass the config."""
 
 from scanvar_runner.colour.normalisers import MosaicSettings
-from scanvar_runner.learning.settings import Augmentation
 from scanvar_runner.segmentation import regimes
+from scanvar_runner.training.settings import Augmentation
 
 PAPER = Augmentation(True, (0.5, 2.0), (0.75, 1.25), 15)
 NO_AUGMENTATION = Augmentation(False, (1, 1), (1, 1), 0)

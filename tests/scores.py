@@ -1,6 +1,6 @@
 """Rows of scores, for tests of the statistics that need no images."""
 
-from scanvar_runner.analysis.rules import Rules
+from scanvar_runner.stats.rules import Rules
 
 RULES = Rules("patient", 0.02, 8, 0.5, None)
 

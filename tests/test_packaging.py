@@ -11,7 +11,7 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
     for name in "scanvar_runner", "conf":
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in "pyproject.toml", "README.md":
+    for name in "pyproject.toml", "setup.py", "README.md":
         shutil.copy(ROOT / name, source)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", source]
     subprocess.run(build, check=True, capture_output=True)

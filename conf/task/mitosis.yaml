@@ -1,9 +1,14 @@
 # @package _global_
 defaults:
+  - /loss: null
+  - /optimiser: null
   - override /method: vit8
+  - override /regime: single
+  - override /budget: auto
 
 task:
   name: mitosis
+  _target_: scanvar_runner.mitosis.task.Mitosis
 
 domain: tumour  # or scanner. A table of crops has a column for it
 held_out: auto  # the lymphoma if there is one, else each; or each; or names

@@ -1,11 +1,16 @@
 # @package _global_
 defaults:
+  - /scans: default
   - /loss: cross_entropy
   - /optimiser: adam
   - _self_
+  - override /method: unet
+  - override /regime: single
+  - override /budget: auto
 
 task:
   name: segmentation
+  _target_: scanvar_runner.segmentation.task.Segmentation
 
 source: all
 partner: all
@@ -14,28 +19,10 @@ fold: all
 experiment: null
 export_format: onnx
 
-overview_mpp: 32
-labels:
-  include: []  # groups or mask values that are foreground
-  exclude: [exclusion, negative, hole, holes, _2]  # cut out of it
-  ignore: []  # neither learnt from nor scored
-  threshold: null  # the mask value from which a pixel is foreground
-  objects: auto  # of QuPath: annotations, detections or all
-  prediction_include: []  # these three are for the prediction column
-  prediction_threshold: null
-  prediction_objects: auto
-  channel: auto  # of colour masks: red, green or blue
-  open_lines: refuse  # or close, or skip
-  misfit: refuse  # or warn, of what seems displaced or inverted
-artefacts: remove  # pen ink, dust and coverslip edges; or keep
-check_scans: true  # whether mismatched scans and copies are kept out
-transfer: false
 consistency: unannotated
 
 frame: tissue
 frame_margin_px: 8
 threshold: 0.5
 folds: 5
-
-demo:
-  slides: 20
+metrics: {}  # a lab's own, each with a `_target_`

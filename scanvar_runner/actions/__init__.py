@@ -1,1 +1,1 @@
-"""The options of `action`: one module each, with a `perform(request)`."""
+"""The options of `action` that every task has: one module each, with a `perform(command)`."""

@@ -2,41 +2,27 @@
 
 import re
 
-from scanvar_runner.actions import steps
-from scanvar_runner.actions.session import open_session
+from scanvar_runner.actions.command import Command, warn
 from scanvar_runner.cohort.problems import Problem
 from scanvar_runner.errors import UserError
-from scanvar_runner.publish.console import say
-from scanvar_runner.publish.contact_sheet import write_contact_sheets, write_crop_sheet
-from scanvar_runner.publish.progress import ProgressDisplay
-from scanvar_runner.publish.tables import refresh_tables
-from scanvar_runner.publish.terminal import show_problems
-from scanvar_runner.study import records, versions
-from scanvar_runner.study.crop_tasks import CropTasks
-from scanvar_runner.study.settings import Request
+from scanvar_runner.views.console import say
+from scanvar_runner.views.progress import ProgressDisplay
+from scanvar_runner.views.terminal import show_problems
 
 
-def perform(request: Request) -> None:
-    session = open_session(request, refuses=False)
-    folder, runner = session.folder, session.runner()
+def perform(command: Command) -> None:
+    session = command.task.session(command.request, refuses=False)
+    runner = session.runner()
     session.describe()
-    with ProgressDisplay(runner.missing(session.checks)) as display:
-        runner.watchers = [display]
+    with ProgressDisplay(runner, session.data.checks):
         found = session.inspect(runner)
     errors = sum(problem.is_error for problem in found.problems)
-    records.save_cohort(folder, session.data, session.path, found.scans, is_whole=not errors)
-    if not errors:
-        versions.note(folder, session.versions())
-    refresh_tables(folder)
-    if records.experiments(folder):  # which may have become outdated
-        steps.warn(steps.draw_report(request, folder))
-    if isinstance(data := session.data, CropTasks):
-        sheets = write_crop_sheet(data, runner)
-    else:
-        sheets = write_contact_sheets(data.without_failed_transfers(folder.store), runner)
-
+    session.save(found)
+    if command.refresh_tables().results:  # which may have become outdated
+        warn(command.draw_report())
+    sheets = session.write_contact_sheets(runner)
     show_problems(sorted(found.problems, key=_reading_order))
-    say(f"\nThe cohort as it was read: {folder.root / data.table}.csv")
+    say(f"\nThe cohort as it was read: {session.folder.root / session.table.name}.csv")
     if sheets:
         more = f" and {len(sheets) - 1} more pages" if len(sheets) > 1 else ""
         say(f"Check by eye that the annotations fit: {sheets[0]}{more}")

@@ -2,52 +2,50 @@
 
 from collections import Counter, defaultdict
 
-from scanvar_runner.actions import steps
-from scanvar_runner.actions.session import open_session
-from scanvar_runner.publish.console import say, show_table
-from scanvar_runner.study.estimate import duration, estimate
-from scanvar_runner.study.settings import Request
-from scanvar_runner.study.sweep import plan_sweep
-from scanvar_runner.study.task import upstream
+from scanvar_runner.actions.command import Command
+from scanvar_runner.actions.estimate import duration, estimate
+from scanvar_runner.actions.sweep import plan_sweep
+from scanvar_runner.engine.step import upstream
+from scanvar_runner.views.console import say, show_table
 
 _STATES = ("done", "running", "failed", "missing")
 
 
-def perform(request: Request) -> None:
-    session = open_session(request)
-    sweep = plan_sweep(request, session.settled())
+def perform(command: Command) -> None:
+    session = command.task.session(command.request)
+    sweep = plan_sweep(command, session.screened())
     session.describe()
-    steps.describe_sweep(sweep)
+    sweep.describe()
     folder = session.folder
-    goals = [*session.checks, *sweep.goals]
+    goals = [*session.data.checks, *sweep.goals]
     missing = upstream(goals, stop=folder.store.has)
-    states = defaultdict(lambda: "done", {task.key: folder.progress(task) for task in missing})
+    states = defaultdict(lambda: "done", {step.key: folder.progress(step) for step in missing})
 
     rows = []
-    for plan in sweep.distinct_plans:
-        tasks = upstream(plan.goals)
+    for one in sweep.distinct:
+        steps = upstream(one.plan.goals)
         counts = [
-            [states[task.key] for task in tasks if task.kind == "weights"],
-            [states[task.key] for task in plan.goals],
+            [states[step.key] for step in steps if step.kind == "weights"],
+            [states[step.key] for step in one.plan.goals],
         ]
-        rows.append([plan.identity.name, *(f"{c.count('done')} of {len(c)}" for c in counts)])
+        rows.append([one.identity.name, *(f"{c.count('done')} of {len(c)}" for c in counts)])
     say()
     show_table(["experiment", "trainings done", "cells scored"], rows)
 
     by_kind: dict[str, Counter[str]] = defaultdict(Counter)
-    for task in upstream(goals):
-        by_kind["trainings" if task.kind == "weights" else task.kind][states[task.key]] += 1
-    say("\nAll tasks, each counted once however many experiments share it:")
+    for step in upstream(goals):
+        by_kind["trainings" if step.kind == "weights" else step.kind][states[step.key]] += 1
+    say("\nAll steps, each counted once however many experiments share it:")
     show_table(
-        ["task", "total", *_STATES],
+        ["step", "total", *_STATES],
         ([kind, n.total(), *(n[state] for state in _STATES)] for kind, n in by_kind.items()),
     )
-    for task in missing:
-        if states[task.key] == "failed":
-            say(f"Failed: {task.title}; see {folder.log(task)}", "red")
+    for step in missing:
+        if states[step.key] == "failed":
+            say(f"Failed: {step.title}; see {folder.log(step)}", "red")
     if not missing:
         say("\nNothing is left to compute.")
         return
-    cost = estimate(missing, sweep, request)
+    cost = estimate(missing, sweep)
     time = duration(cost.seconds)
     say(f"\nEstimate for the rest, as one job on this machine: {time}, {cost.bytes / 1e9:.2f} GB.")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from scanvar_runner.analysis import SPECK_PX
 from scanvar_runner.analysis.nearest import boundary, nearest_um
-from scanvar_runner.analysis.rules import SPECK_PX
 from scanvar_runner.colour.quantile import quantile
 from scanvar_runner.colour.regions import Regions
 
@@ -21,7 +21,7 @@ class Extent:
 
 
 @dataclass(frozen=True)
-class Score:
+class MaskScore:
     mcc: float
     dice: float
     hd_um: float
@@ -45,7 +45,7 @@ def score(
     extent: Extent,
     ignored: np.ndarray | None = None,
     scored_px: int | None = None,
-) -> Score:
+) -> MaskScore:
     """Compare two bool masks on one grid, whose pixels are `spacing_um` (x, y) apart.
 
     What they hold at `ignored` pixels has no bearing, and `extent` must leave those out.
@@ -66,7 +66,7 @@ def score(
     pred_sizes, touching_px = _nodes(whole_predicted, overlap, ignored)
     scored = extent.scanned_mm2 / pixel_mm2 if scored_px is None else scored_px
     negatives = max(extent.scanned_mm2 / pixel_mm2 - (true_px + pred_px - both), 0)
-    return Score(
+    return MaskScore(
         mcc=mcc(float(both), float(pred_px - both), float(true_px - both), round(negatives, 6)),
         dice=float(2 * both / (true_px + pred_px)) if true_px + pred_px else 1.0,
         hd_um=hd_um,

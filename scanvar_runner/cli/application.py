@@ -41,19 +41,20 @@ def launch() -> None:
 
 def job(config: DictConfig) -> None:
     """One Hydra job. Under a launcher this is all that runs in the worker."""
-    from scanvar_runner.cli.request import build_request  # which `--help` need not wait for
+    from scanvar_runner.cli.request import build_command  # which `--help` need not wait for
 
     settings = HydraConfig.get()
     is_shard = settings.mode == RunMode.MULTIRUN
     try:
         sweeps.refuse_idle_launcher(settings, sys.argv[1:])
-        arguments = tuple(settings.overrides.task)
-        request = build_request(config, list(arguments))
-        with sweeps.own_gpu(request.hardware, settings) as hardware:
-            if is_shard:
-                note, swept = sweeps.note_file(settings), sweeps.swept_keys(settings)
-                request = replace(request, shard_note=note, swept=swept)
-            perform(replace(request, hardware=hardware, arguments=arguments))
+        shard = (
+            {"shard_note": sweeps.note_file(settings), "swept": sweeps.swept_keys(settings)}
+            if is_shard
+            else {}
+        )
+        command = build_command(config, list(settings.overrides.task), **shard)
+        with sweeps.own_gpu(command.request.hardware, settings) as hardware:
+            perform(replace(command, request=replace(command.request, hardware=hardware)))
     except Exception as error:  # Hydra would report only the first job that failed
         if is_shard:
             sweeps.leave_error(settings, _explained(error))
@@ -78,7 +79,7 @@ def _explained(error: Exception) -> str:
 
 
 def _exit(message: str) -> NoReturn:
-    from scanvar_runner.publish.console import errors, say
+    from scanvar_runner.views.console import errors, say
 
     say(message, "red", errors)
     sys.exit(1)

@@ -20,8 +20,13 @@ _TEXT = {
     "mlflow.experiment",
     "statistics.reference",
 }
-LABEL_LISTS = ("include", "exclude", "ignore", "prediction_include")
-_NAMES = {"source", "partner", "target", "held_out", *(f"labels.{name}" for name in LABEL_LISTS)}
+_NAMES = {
+    "source",
+    "partner",
+    "target",
+    "held_out",
+    *(f"labels.{name}" for name in ("include", "exclude", "ignore", "prediction_include")),
+}
 _GROUPS_WITH_FILES = {"scanner", "study"}
 
 

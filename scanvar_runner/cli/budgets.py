@@ -14,10 +14,8 @@ from scanvar_runner.errors import UserError
 def presets(task: str) -> dict[str, Any]:
     """The task's budgets by name, read from our own files, which `--config-dir` cannot replace."""
     folder = files("scanvar_runner.conf") / "budget" / "values"
-    return {
-        name: yaml.safe_load((folder / f"{task}_{name}.yaml").read_text("utf-8"))
-        for name in ("quick", "paper")
-    }
+    own = {name: folder / f"{task}_{name}.yaml" for name in ("quick", "paper")}
+    return {n: yaml.safe_load(file.read_text("utf-8")) for n, file in own.items() if file.is_file()}
 
 
 def truly_named(budget: dict[str, Any], task: str) -> dict[str, Any]:
@@ -29,8 +27,8 @@ def truly_named(budget: dict[str, Any], task: str) -> dict[str, Any]:
 
 def quicker_budget(config: DictConfig) -> dict[str, Any] | None:
     """What to offer if the run would take days. None if the user has named a budget."""
-    is_default = OmegaConf.is_interpolation(config.budget, "name")
-    return presets(config.task.name)["quick"] if is_default else None
+    is_default = "budget" in config and OmegaConf.is_interpolation(config.budget, "name")
+    return presets(config.task.name).get("quick") if is_default else None
 
 
 def register_resolvers() -> None:

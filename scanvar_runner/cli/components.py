@@ -11,8 +11,8 @@ from typing import Any
 from hydra.utils import instantiate
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.learning.components import Component, TrainerSettings
 from scanvar_runner.plugins import source_digest
+from scanvar_runner.training.components import Component, TrainerSettings
 
 _LIBRARIES = ("torch", "pytorch_lightning")  # each result records their versions
 _SET_ELSEWHERE = {

@@ -1,8 +1,7 @@
 """Hydra without its `main`, and its errors in our words."""
 
-import importlib
+import pkgutil
 import re
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hydra import compose, initialize_config_module
@@ -17,26 +16,27 @@ from yaml import YAMLError
 from scanvar_runner.errors import UserError
 
 if TYPE_CHECKING:
-    from scanvar_runner.study.settings import Request
+    from scanvar_runner.actions.command import Command
 
 ConfigError = (HydraException, OmegaConfBaseException, YAMLError)
 
 
-def request_from(overrides: list[str]) -> "Request":
-    from scanvar_runner.cli.request import build_request
+def command_from(overrides: list[str]) -> "Command":
+    from scanvar_runner.cli.request import build_command
 
     if any(override.startswith("hydra/launcher") for override in overrides):
         raise UserError("The Python API runs in this process. For a launcher, use scanvar-run -m.")
     try:
         with initialize_config_module("scanvar_runner.conf", version_base="1.3"):
-            request = build_request(compose("config", overrides), overrides)
-            return replace(request, arguments=tuple(overrides))
+            return build_command(compose("config", overrides), overrides)
     except ConfigError as error:
         raise UserError(config_mistake(error)) from None
 
 
-def perform(request: "Request") -> None:
-    importlib.import_module(f"scanvar_runner.actions.{request.action}").perform(request)
+def perform(command: "Command") -> None:
+    action = command.request.action
+    target = command.task.actions.get(action, f"scanvar_runner.actions.{action}:perform")
+    pkgutil.resolve_name(target)(command)
 
 
 def config_mistake(error: Exception) -> str:
@@ -51,11 +51,6 @@ def config_mistake(error: Exception) -> str:
     if unknown := re.match(r"Could not override '(.*?)'", text):
         if unknown[1].startswith("task.budgets"):
             return f"There is no option named {unknown[1]}. Change a budget as in budget.epochs=50."
-        if unknown[1] in ("loss", "optimiser"):
-            return (
-                f"{unknown[1]}= is for task=segmentation. With task=mitosis, networks learn with "
-                "class-balanced cross-entropy and AdamW, whose decay is budget.weight_decay."
-            )
         return f"There is no option named {unknown[1]}. With task= and method=, --help lists them."
     if isinstance(error, OverrideParseException):
         return f"Cannot read {error.override}. Write options as name=value, with no spaces."

@@ -1,94 +1,82 @@
-"""From Hydra's config to a checked `Request`."""
+"""From Hydra's config to a checked `Command`."""
 
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from scanvar_runner.cli.arguments import LABEL_LISTS
+from scanvar_runner.actions.command import Command
 from scanvar_runner.cli.budgets import quicker_budget, register_resolvers
-from scanvar_runner.cli.experiments import refuse_other_task, take_experiments, with_twins
+from scanvar_runner.cli.experiments import take_experiments, with_twins
 from scanvar_runner.cli.studies import refuse_unknown_experiments, study_configs
-from scanvar_runner.cli.values import as_list, checked, resolved
+from scanvar_runner.cli.tasks import packaged, task_named
+from scanvar_runner.cli.values import located, resolved
 from scanvar_runner.errors import UserError
-from scanvar_runner.mitosis.cohort import CropInputs
-from scanvar_runner.study.settings import CropExperiment, Inputs, Request, Selection, Study
+from scanvar_runner.options import as_list, checked
+from scanvar_runner.study.request import Request, Shard, StudySettings
+from scanvar_runner.study.task import Task
 
-_NOT_FOR_CROPS = (
-    "regime.",
-    "statistics.blocks",
-    "statistics.lowest",
-    "statistics.found",
-    "statistics.false",
-    "statistics.reference",
-)
+_ACTIONS = ("run", "check", "plan", "report")  # that every task has
 
 
-def build_request(config: DictConfig, overrides: list[str]) -> Request:
+def build_command(config: DictConfig, overrides: list[str], **more: Any) -> Command:
+    """`more` are fields of the request that no config has."""
     register_resolvers()
-    values = _values(config)
-    if values["action"] == "report" and any(o.startswith("statistics.") for o in overrides):
+    keys = [override.partition("=")[0].lstrip("+~") for override in overrides]
+    for key in (key for key in keys if key.startswith("task.")):
+        raise UserError(f"{key} cannot be set. Choose a task with task=.")
+    task = task_named(config.task._target_)
+    values = _values(config, task)
+    _refuse_action(values["action"], task, keys)
+    study = _study(values.pop("study", None), values.pop("study_file"), task.name)
+    experiments = take_experiments(values, "only", task)
+    if study is not None:
+        experiments = {}
+        for name, own in study_configs(study.pop("experiments", None), overrides).items():
+            experiments |= take_experiments(_values(own, task), name, task)
+        values["study"] = checked(StudySettings, study, "study.")
+        refuse_unknown_experiments(values["study"], experiments)
+    if values["mlflow"]["uri"] == "auto":
+        values["mlflow"]["uri"] = os.environ.get("MLFLOW_TRACKING_URI") or None
+    if (file := values["scanner_file"]) is not None:
+        values["scanner_file"] = Path(file).expanduser()
+        values["scanner"] = resolved(OmegaConf.merge(_load(file), values["scanner"]))
+    chosen = {key: as_list(values.pop(key, "all")) for key in Shard.__annotations__}
+    made = {
+        "inputs": task.session.inputs(values, experiments),
+        "experiments": with_twins(experiments),
+        "shard": checked(Shard, {k: None if v == ["all"] else v for k, v in chosen.items()}),
+        "out": Path(str(values["out"])).expanduser(),
+        "arguments": overrides,
+    }
+    task.refuse(request := checked(Request, {"study": None} | values | made | more))
+    return Command(task, request, packaged() | {task.name: task})
+
+
+def _refuse_action(action: str, task: Task, keys: list[str]) -> None:
+    if action not in (known := (*_ACTIONS, *task.actions)):
+        for other in (other for other in packaged().values() if action in other.actions):
+            raise UserError(f"action={action} is for task={other.name} only.")
+        raise UserError(f"action={action} does not exist. Choose from {', '.join(known)}.")
+    if action == "report" and any(key.startswith("statistics.") for key in keys):
         raise UserError(
             "action=report keeps each experiment's own statistics settings. To change them, "
             "repeat the experiment's command with the new ones; nothing is trained again."
         )
-    _refuse_futile(overrides, task := values["task"]["name"])
-    study = _study(values.pop("study", None), values.pop("study_file"), task)
-    experiments = take_experiments(values, "only")
-    if study is not None:
-        configs = study_configs(study.pop("experiments", None), overrides)
-        experiments = {}
-        for name, own in configs.items():
-            experiments |= take_experiments(_values(own), name)
-        values["study"] = checked(Study, study, "study.")
-        refuse_unknown_experiments(values["study"], experiments)
-    starts = (e.method.start for e in experiments.values() if isinstance(e, CropExperiment))
-    if values.pop("encoder", None) and not any(starts):
-        raise UserError("encoder= is for method=vit16_ssl. Choose that, or leave it out.")
-    if values["mlflow"]["uri"] == "auto":
-        values["mlflow"]["uri"] = os.environ.get("MLFLOW_TRACKING_URI") or None
-    chosen = {key: as_list(values.pop(key, "all")) for key in Selection.__annotations__}
-    made = {
-        "inputs": _crop_inputs(values) if task == CropExperiment.task else _inputs(values),
-        "experiments": with_twins(experiments),
-        "selection": checked(
-            Selection, {k: None if v == ["all"] else v for k, v in chosen.items()}
-        ),
-        "out": Path(str(values["out"])).expanduser(),
-    }
-    return checked(Request, {"study": None} | values | made)
 
 
-def _refuse_futile(overrides: list[str], task: str) -> None:
-    for key in (override.partition("=")[0].lstrip("+~") for override in overrides):
-        if key.startswith("task."):
-            raise UserError(f"{key} cannot be set. Choose a task as in task=mitosis.")
-        if task == CropExperiment.task and key.startswith(_NOT_FOR_CROPS):
-            raise UserError(f"{key} has no effect with task=mitosis. Leave it out.")
-
-
-def _values(config: DictConfig) -> dict[str, Any]:
-    refuse_other_task(config)
-    return resolved(config) | {"quicker_budget": quicker_budget(config)}
-
-
-def _inputs(values: dict[str, Any]) -> Inputs:
-    own = {field.name: values.pop(field.name) for field in fields(Inputs)}
-    own["labels"] = {k: as_list(v) if k in LABEL_LISTS else v for k, v in own["labels"].items()}
-    if (scanner_file := own["scanner_file"]) is not None:
-        own["scanner_file"] = Path(scanner_file).expanduser()
-        own["scanner"] = resolved(OmegaConf.merge(_load(scanner_file), own["scanner"]))
-    return checked(Inputs, own)
-
-
-def _crop_inputs(values: dict[str, Any]) -> CropInputs:
-    if any([values.pop("scanner"), values.pop("scanner_file")]):
-        raise UserError(
-            "task=mitosis has no scanner settings. To hold one out, use domain=scanner."
-        )
-    return checked(CropInputs, {field.name: values.pop(field.name) for field in fields(CropInputs)})
+def _values(config: DictConfig, task: Task) -> dict[str, Any]:
+    # Before the config is resolved, as a method may refer to settings that only its task has.
+    target = OmegaConf.select(config, "method._target_")
+    if isinstance(kind := target and located(target, "method"), type):
+        for other in packaged().values() if not issubclass(kind, task.methods) else ():
+            if issubclass(kind, other.methods):
+                name = config.method.name
+                raise UserError(f"method={name} is for task={other.name}, not {task.name}.")
+    values = resolved(config) | {"quicker_budget": quicker_budget(config)}
+    del values["task"]
+    return values
 
 
 def _study(preset: dict[str, Any] | None, file: str | None, task: str) -> dict[str, Any] | None:

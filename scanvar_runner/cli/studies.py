@@ -8,7 +8,7 @@ from hydra import compose
 from omegaconf import DictConfig, OmegaConf
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.study.settings import Study
+from scanvar_runner.study.request import StudySettings
 
 _GROUPS = ("method", "regime", "normalisation", "probe", "loss", "optimiser")
 _WITH_SETTINGS = (*_GROUPS, "budget")
@@ -35,7 +35,7 @@ def study_configs(experiments: Any, overrides: list[str]) -> dict[str, DictConfi
     return configs
 
 
-def refuse_unknown_experiments(study: Study, names: Collection[str]) -> None:
+def refuse_unknown_experiments(study: StudySettings, names: Collection[str]) -> None:
     for title, table in (study.tables or {}).items():
         if unknown := [name for name in table.experiments if name not in names]:
             raise UserError(

@@ -1,8 +1,6 @@
 """What Hydra's launchers leave undone: sharing one machine out, and an account of all jobs."""
 
 import math
-import re
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -16,9 +14,9 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, read_write
 
+from scanvar_runner.engine.hardware import Hardware, cores, gpu_count
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import read_json, write_json
-from scanvar_runner.learning.hardware import Hardware, cores, gpu_count
 
 
 class SweepStart(Callback):
@@ -42,11 +40,12 @@ class SweepStart(Callback):
 def refuse_idle_launcher(hydra: HydraConf, arguments: list[str]) -> None:
     """Hydra uses a launcher only under `-m`, and would otherwise train on the login node."""
     if hydra.mode != RunMode.MULTIRUN and "submitit" in hydra.launcher["_target_"]:
+        from scanvar_runner.actions.command import as_typed
+
         # Lists keep their brackets, since under `-m` a bare comma would make several jobs.
-        typed = (re.sub(r"'([A-Za-z/][\w./-]*)'", r"\1", argument) for argument in arguments)
         raise UserError(
             "Without -m nothing is submitted, and the work would run on this machine. Use: "
-            + shlex.join(["scanvar-run", "-m", *typed])
+            + as_typed(["-m", *arguments])
         )
 
 
@@ -92,20 +91,20 @@ def leave_error(hydra: HydraConf, message: str) -> None:
 
 def show_sweep(folder: Path) -> list[str]:
     """Print the experiments that the sweep's jobs worked on, and return the jobs' errors."""
-    from scanvar_runner.publish.console import say
-    from scanvar_runner.publish.report.refresh import Report
-    from scanvar_runner.publish.results import gather
-    from scanvar_runner.publish.terminal import show_results
-    from scanvar_runner.study.folder import StudyFolder
+    from scanvar_runner.cli.tasks import packaged, task_named
+    from scanvar_runner.engine.folder import StudyFolder
+    from scanvar_runner.views.console import say
+    from scanvar_runner.views.report.refresh import Report
+    from scanvar_runner.views.snapshot import Snapshot
+    from scanvar_runner.views.terminal import show_results
 
     notes = [read_json(path) for path in sorted(folder.glob("job-*.json"))]
-    names = dict.fromkeys(name for note in notes for name in note["experiments"])
+    names = list(dict.fromkeys(name for note in notes for name in note["experiments"]))
+    tasks = packaged() | {task.name: task for task in (task_named(note["task"]) for note in notes)}
     for out in dict.fromkeys(note["out"] for note in notes):
-        study = StudyFolder(Path(out))
-        results = gather(study)
-        show_results(study, results, names)
-        if (report := Report(study)).is_current(results):
+        show_results(snapshot := Snapshot(StudyFolder(Path(out)), tasks), names)
+        if (report := Report(snapshot.folder, tasks)).is_current(snapshot):
             say(f"\nReport: {report.path}")
-    # Jobs that share a mistake, or need the same failed task, all say the same.
+    # Jobs that share a mistake, or need the same failed step, all say the same.
     failed = {message: job for job, message in map(read_json, sorted(folder.glob("job-*.error")))}
     return [f"Job {job}: {message}" for message, job in failed.items()]

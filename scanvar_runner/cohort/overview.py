@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanvar_runner.cohort.artefacts.kinds import is_mark
+from scanvar_runner.cohort.artefact_kinds import is_mark
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ class ScannerSettings:
 
 Objects = Literal["auto", "annotations", "detections", "all"]
 
+LABEL_LISTS = ("include", "exclude", "ignore", "prediction_include")
+
 
 @options
 class Labels:

@@ -9,7 +9,7 @@ from scanvar_runner.colour.normalisers import MosaicNormaliser, Statistics
 from scanvar_runner.colour.picture import P, Picture
 from scanvar_runner.colour.probes import Probe
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import options
+from scanvar_runner.options import checked, options
 from scanvar_runner.plugins import Plugin
 
 
@@ -48,6 +48,16 @@ class PluggedNormaliser(MosaicNormaliser):
         glass = glass_colour(rgb, picture.scanned)
         rgb[~picture.scanned] = glass
         return replace(picture, rgb=rgb, glass=glass)
+
+
+def plugged(key: str, plugin: Plugin) -> Probe | MosaicNormaliser:
+    """For the config group `probe` or `normalisation`."""
+    plugin.refuse_misfit(key, 1 if key == "probe" else 2)
+    if key != "probe":
+        return PluggedNormaliser(plugin=plugin)
+    if "strength" not in plugin.arguments:
+        return PluggedProbe(plugin)
+    return checked(GradedPluggedProbe, {"plugin": plugin, "strength": plugin.arguments["strength"]})
 
 
 def _image(plugin: Plugin, found: Any, like: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.options import UNKEYED, Choice, Count, NonNegative, Positive, Share, options
 
 if TYPE_CHECKING:
-    from torch import nn
+    from scanvar_runner.mitosis.transformer import Transformer
 
 
 @options
@@ -64,17 +64,17 @@ class VisionTransformer(Choice):
     def try_out(self, budget: ClassifierBudget) -> None:
         """Raise now, once, if its checkpoint would make every training fail."""
         if self.start and self.start.checkpoint:
-            from scanvar_runner.mitosis.transformer import Transformer, load_encoder
+            from scanvar_runner.mitosis.transformer import load_encoder
 
-            load_encoder(Transformer(self.design(budget, 0), None), self.start.checkpoint)
+            load_encoder(self.architecture(budget, 0).build(None), self.start.checkpoint)
 
-    def design(self, budget: ClassifierBudget, classes: int) -> "TransformerDesign":
+    def architecture(self, budget: ClassifierBudget, classes: int) -> "TransformerArchitecture":
         sizes = budget.width, budget.depth, budget.heads
-        return TransformerDesign(self.crop_px, self.patch_px, *sizes, classes)
+        return TransformerArchitecture(self.crop_px, self.patch_px, *sizes, classes)
 
 
 @dataclass(frozen=True)
-class TransformerDesign:
+class TransformerArchitecture:
     input_px: int
     patch_px: int
     width: int
@@ -91,7 +91,7 @@ class TransformerDesign:
         """Roughly, in training on a laptop."""
         return 3e-4 + (self.input_px / self.patch_px * self.width) ** 2 * self.depth * 7e-10
 
-    def build(self, seed: int | None) -> "nn.Module":
+    def build(self, seed: int | None) -> "Transformer":
         from scanvar_runner.mitosis.transformer import Transformer
 
-        return Transformer(self, seed)
+        return Transformer(**vars(self), seed=seed)

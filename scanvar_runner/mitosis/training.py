@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scanvar_runner.learning.course import Course
-from scanvar_runner.learning.loop import Learner
-from scanvar_runner.learning.settings import Augmentation
-from scanvar_runner.learning.weights import network_input
 from scanvar_runner.mitosis.transformer import Transformer, initialise
+from scanvar_runner.training.job import TrainingJob
+from scanvar_runner.training.loop import TrainingModule
+from scanvar_runner.training.settings import Augmentation
+from scanvar_runner.training.weights import network_input
 
 _WARM_UP_SHARE = 0.1
 _LARGEST_GRADIENT = 1.0
@@ -19,17 +19,17 @@ _LARGEST_GRADIENT = 1.0
 Labelled = tuple[np.ndarray, np.ndarray]  # (n, side, side, 3) uint8, and class numbers
 
 
-class CropLearner(Learner):
+class CropModule(TrainingModule):
     """AdamW, with a rate that warms up and then falls along a cosine."""
 
     network: Transformer
 
-    def __init__(self, job: Course, stain_jitter: float, weight_decay: float) -> None:
+    def __init__(self, job: TrainingJob, stain_jitter: float, weight_decay: float) -> None:
         super().__init__(job, Augmentation(True, (1 - stain_jitter, 1 + stain_jitter), (1, 1), 0))
         self.stain_jitter, self.weight_decay = stain_jitter, weight_decay
         # On a CPU, fused attention is slow to differentiate.
         for block in self.network.blocks:
-            block.attn.fused_attn = self.home.type != "cpu"  # type: ignore[union-attr]
+            block.attn.fused_attn = self.work_device.type != "cpu"  # type: ignore[union-attr]
 
     def make_optimiser(self) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [
@@ -57,12 +57,12 @@ class CropLearner(Learner):
         return self.augmenter.recolour(images) if self.stain_jitter else images
 
 
-class Classifier(CropLearner):
+class Classifier(CropModule):
     """Each class weighs the same in the loss, however rare it is."""
 
     def __init__(
         self,
-        job: Course,
+        job: TrainingJob,
         train: Labelled,
         validation: Labelled,
         stain_jitter: float,
@@ -71,7 +71,7 @@ class Classifier(CropLearner):
         super().__init__(job, stain_jitter, weight_decay)
         self.images, self.labels = map(self.resident, train)
         self.validation = self.resident(validation[0]), self.resident(validation[1])
-        counts = torch.bincount(self.labels).to(self.home)
+        counts = torch.bincount(self.labels).to(self.work_device)
         self.class_weights = counts.float().mean() / counts
 
     def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
@@ -82,7 +82,7 @@ class Classifier(CropLearner):
         return (self.class_weights[targets] * each).mean()
 
 
-class Inpainter(CropLearner):
+class Inpainter(CropModule):
     """Masked image modelling: the encoder sees blanked patches, and one layer redraws them.
 
     Unlike contrastive learning it needs no colour augmentation, which would confound the probe.
@@ -92,7 +92,7 @@ class Inpainter(CropLearner):
 
     def __init__(
         self,
-        job: Course,
+        job: TrainingJob,
         train: np.ndarray,
         validation: np.ndarray,
         hidden_share: float,
@@ -121,5 +121,5 @@ class Inpainter(CropLearner):
 
     def _hidden(self, count: int) -> Tensor:
         side = self.job.input_px // self.patch_px
-        draws = torch.rand(count, 1, side, side, generator=self.generator, device=self.home)
+        draws = torch.rand(count, 1, side, side, generator=self.generator, device=self.work_device)
         return draws < self.hidden_share

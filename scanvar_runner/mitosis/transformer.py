@@ -12,7 +12,6 @@ from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_
 from torch import Tensor, nn
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.mitosis.methods import TransformerDesign
 
 _FIRST_LAYER = "patch_embed.proj.weight"
 
@@ -23,14 +22,23 @@ class Transformer(VisionTransformer):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, design: TransformerDesign, seed: int | None) -> None:
+    def __init__(
+        self,
+        input_px: int,
+        patch_px: int,
+        width: int,
+        depth: int,
+        heads: int,
+        classes: int,
+        seed: int | None,
+    ) -> None:
         super().__init__(
-            img_size=design.input_px,
-            patch_size=design.patch_px,
-            num_classes=design.classes,
-            embed_dim=design.width,
-            depth=design.depth,
-            num_heads=design.heads,
+            img_size=input_px,
+            patch_size=patch_px,
+            num_classes=classes,
+            embed_dim=width,
+            depth=depth,
+            num_heads=heads,
             weight_init="skip",
         )
         for name, values in ("mean", IMAGENET_DEFAULT_MEAN), ("std", IMAGENET_DEFAULT_STD):

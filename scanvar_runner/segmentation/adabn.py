@@ -7,10 +7,10 @@ import torch
 from torch import nn
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.learning.course import Trained
-from scanvar_runner.learning.weights import network_input, weights_of
 from scanvar_runner.segmentation.job import Job
 from scanvar_runner.segmentation.letterbox import square_image
+from scanvar_runner.training.job import Trained
+from scanvar_runner.training.weights import network_input, weights_of
 
 
 @torch.no_grad()

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from scanvar_runner.segmentation.job import Job
 from scanvar_runner.segmentation.letterbox import square_image
-from scanvar_runner.segmentation.regimes import Adversarial
-from scanvar_runner.segmentation.training import Segmenter
+from scanvar_runner.segmentation.recipe_settings import AdversarialSettings
+from scanvar_runner.segmentation.training import SegmentationModule
 from scanvar_runner.segmentation.unet import initialised
 
 
@@ -29,11 +29,11 @@ def reverse_gradient(features: Tensor, weight: float) -> Tensor:
     return passed
 
 
-class AdversarialSegmenter(Segmenter):
+class AdversarialModule(SegmentationModule):
     may_compile = False  # a graph compiled for another training would pass over our hook
     may_stop_early = False
 
-    def __init__(self, job: Job, recipe: Adversarial) -> None:
+    def __init__(self, job: Job, recipe: AdversarialSettings) -> None:
         super().__init__(job, recipe.augmentation)
         self.recipe = recipe
         self.starts = recipe.phase_starts(job.schedule.epochs)
@@ -90,18 +90,20 @@ class AdversarialSegmenter(Segmenter):
         features = reverse_gradient(self.decoder_map[-balanced:], self.reversal_weight)
         return loss + self._scanner_loss(features)
 
-    def judge(self, validation_loss: float) -> None:
+    def on_validation_loss(self, validation_loss: float) -> None:
         """Not during the ramp, or the best epoch could be one with hardly any adversary."""
         is_last = self.epoch + 1 == self.job.schedule.epochs
         is_risen = self.reversal_weight == self.recipe.largest_weight
         if self.phase is Phase.NETWORK or is_risen or is_last:
-            super().judge(validation_loss)
+            super().on_validation_loss(validation_loss)
 
     def _draw_others(self, each: int) -> Tensor:
         drawn = [
             self.fetch(
                 images,
-                torch.randint(len(images), (each,), generator=self.generator, device=self.home),
+                torch.randint(
+                    len(images), (each,), generator=self.generator, device=self.work_device
+                ),
             )
             for images in self.others
         ]
@@ -110,7 +112,9 @@ class AdversarialSegmenter(Segmenter):
     def _scanner_loss(self, features: Tensor) -> Tensor:
         with self.autocast():
             logits = self.discriminator(features).float()
-        scanners = torch.arange(len(logits), device=self.home) // (len(logits) // self.scanners)
+        scanners = torch.arange(len(logits), device=self.work_device) // (
+            len(logits) // self.scanners
+        )
         self.note("discriminator_accuracy", (logits.argmax(1) == scanners).float().mean())
         return self.note("discriminator_loss", nn.functional.cross_entropy(logits, scanners))
 

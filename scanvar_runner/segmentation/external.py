@@ -10,8 +10,9 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.external_field import covered_px, disc_on_glass
 from scanvar_runner.segmentation.external_files import brief, load
 from scanvar_runner.segmentation.external_outputs import check_range, foreground, planes_of
+from scanvar_runner.segmentation.external_settings import ExternalSettings
 from scanvar_runner.segmentation.letterbox import resized, square_image, unboxed
-from scanvar_runner.segmentation.methods import IMAGENET, ExternalModel
+from scanvar_runner.training.settings import IMAGENET
 
 _SCALINGS = {
     "unit": ((0, 0, 0), (1, 1, 1)),
@@ -22,7 +23,7 @@ _SCALINGS = {
 _probing = threading.Lock()
 
 
-def probabilities(model: ExternalModel, frame: Frame) -> np.ndarray:
+def probabilities(model: ExternalSettings, frame: Frame) -> np.ndarray:
     """The chance of foreground at each pixel of the frame."""
     side, shape = model.input_px, frame.scanned.shape
     if model.fit == "pad":
@@ -32,7 +33,7 @@ def probabilities(model: ExternalModel, frame: Frame) -> np.ndarray:
     return _tiled(model, frame.rgb, frame.glass)
 
 
-def try_out(model: ExternalModel) -> None:
+def try_out(model: ExternalSettings) -> None:
     """Load it and run it, so that a wrong declaration stops a sweep before it starts."""
     sample = disc_on_glass(model.input_px, model.input_px // 4)
     planes = _planes(model, sample)
@@ -46,7 +47,7 @@ def try_out(model: ExternalModel) -> None:
     _field_px(model)
 
 
-def _tiled(model: ExternalModel, rgb: np.ndarray, glass: np.ndarray) -> np.ndarray:
+def _tiled(model: ExternalSettings, rgb: np.ndarray, glass: np.ndarray) -> np.ndarray:
     """Maps overlap by half, and fade towards their edges. One that covers the picture is alone."""
     with _probing:
         side, field = model.input_px, _field_px(model)
@@ -58,14 +59,14 @@ def _tiled(model: ExternalModel, rgb: np.ndarray, glass: np.ndarray) -> np.ndarr
     weight = np.outer(ramp, ramp)
     tops, lefts = ([*range(0, n - field, field // 2), n - field] for n in total.shape)
     for y, x in ((y, x) for y in tops for x in lefts):
-        chances = foreground(model, _planes(model, padded[y : y + side, x : x + side]))
-        total[y : y + field, x : x + field] += weight * resized(chances, weight.shape)
+        probabilities = foreground(model, _planes(model, padded[y : y + side, x : x + side]))
+        total[y : y + field, x : x + field] += weight * resized(probabilities, weight.shape)
         weights[y : y + field, x : x + field] += weight
     return (total / weights)[:height, :width].astype(np.float32)
 
 
 @lru_cache(maxsize=8)
-def _field_px(model: ExternalModel) -> int:
+def _field_px(model: ExternalSettings) -> int:
     """The side of the central square of its input that the model's map covers."""
     side = model.input_px
     if model.margin_px is not None:
@@ -84,7 +85,7 @@ def _field_px(model: ExternalModel) -> int:
     return field
 
 
-def _planes(model: ExternalModel, square: np.ndarray) -> np.ndarray:
+def _planes(model: ExternalSettings, square: np.ndarray) -> np.ndarray:
     mean, std = _SCALINGS.get(model.scaling) or (model.mean, model.std)
     batch = (square[None] / np.float32(255) - np.array(mean, "f4")) / np.array(std, "f4")
     loaded = load(model.path, model.content)

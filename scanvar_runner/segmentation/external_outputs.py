@@ -4,13 +4,13 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.methods import ExternalModel
+from scanvar_runner.segmentation.external_settings import ExternalSettings
 
 _ROUNDING = 1e-3  # of a probability in half precision
 _AS_CLASSES = "Set method.output=classes, and method.foreground to the object's number."
 
 
-def planes_of(model: ExternalModel, outputs: dict[str, np.ndarray]) -> np.ndarray:
+def planes_of(model: ExternalSettings, outputs: dict[str, np.ndarray]) -> np.ndarray:
     """The chosen output as (channels, side, side)."""
     name, output = model.path.name, _chosen(model, outputs)
     array = output[0] if output.ndim == 4 and len(output) == 1 else output
@@ -29,7 +29,7 @@ def planes_of(model: ExternalModel, outputs: dict[str, np.ndarray]) -> np.ndarra
     return planes
 
 
-def _chosen(model: ExternalModel, outputs: dict[str, np.ndarray]) -> np.ndarray:
+def _chosen(model: ExternalSettings, outputs: dict[str, np.ndarray]) -> np.ndarray:
     if model.output_name is None and len(outputs) == 1:
         return next(iter(outputs.values()))
     if model.output_name not in outputs:
@@ -40,7 +40,7 @@ def _chosen(model: ExternalModel, outputs: dict[str, np.ndarray]) -> np.ndarray:
     return outputs[model.output_name]
 
 
-def foreground(model: ExternalModel, planes: np.ndarray) -> np.ndarray:
+def foreground(model: ExternalSettings, planes: np.ndarray) -> np.ndarray:
     """The object's chance at each place of the map."""
     if model.output == "classes":
         return _of_class(model, planes)
@@ -75,7 +75,7 @@ def foreground(model: ExternalModel, planes: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(planes[model.foreground if channels > 1 else 0])
 
 
-def check_range(model: ExternalModel, planes: np.ndarray) -> None:
+def check_range(model: ExternalSettings, planes: np.ndarray) -> None:
     """Of the output for tissue on glass. A logit that stops just at zero is something else."""
     low, high = float(planes.min()), float(planes.max())
     is_logit = model.output in ("logits", "multilabel") and len(planes) == 1
@@ -90,7 +90,7 @@ def _are_classes(planes: np.ndarray) -> bool:
     return len(planes) == 1 and planes.min() >= 0 and bool((planes % 1 == 0).all())
 
 
-def _of_class(model: ExternalModel, planes: np.ndarray) -> np.ndarray:
+def _of_class(model: ExternalSettings, planes: np.ndarray) -> np.ndarray:
     if len(planes) > 1 or (planes % 1).any():
         raise UserError(
             f"{model.path.name} gives no single map of class numbers. "

@@ -4,8 +4,8 @@ import numpy as np
 from torch import nn
 
 from scanvar_runner.cohort.frame import Frame
-from scanvar_runner.learning.weights import applied
 from scanvar_runner.segmentation.letterbox import square_image, unboxed
+from scanvar_runner.training.weights import applied
 
 
 def probabilities(network: nn.Module, frame: Frame, input_px: int) -> np.ndarray:

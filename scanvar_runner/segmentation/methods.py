@@ -2,15 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from scanvar_runner.cohort.fingerprint import fingerprint
-from scanvar_runner.errors import UserError
-from scanvar_runner.options import ADDED, UNKEYED, Choice, Count, Positive, Share, Whole, options
+from scanvar_runner.options import Choice, Count, Whole, options
+from scanvar_runner.segmentation.external_settings import ExternalSettings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,14 +17,11 @@ if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame
 
 
-IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-
-
 class Method(Choice):
     """Whatever gives a mask for a scan."""
 
     def try_out(self) -> None:
-        """Raise now, once, whatever would make every task of a sweep fail."""
+        """Raise now, once, whatever would make every step of a sweep fail."""
 
 
 class Untrained(Method, ABC):
@@ -58,7 +53,7 @@ class Network(Method, ABC):
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class NetworkArchitecture:
     """All that a network is, but for its weights."""
 
     method: Network
@@ -110,41 +105,8 @@ class ActiveContour(Untrained):
 
 
 @options
-class ExternalModel(Untrained):
+class ExternalModel(ExternalSettings, Untrained):
     imports: ClassVar = ("segmentation.external",)
-
-    path: Path = field(metadata=UNKEYED)
-    input_px: Annotated[Count, Field(ge=8, le=8192)]
-    scaling: Literal["unit", "byte", "signed", "imagenet", "custom"]
-    output: Literal["logits", "probabilities", "multilabel", "classes"]
-    mean: tuple[float, float, float] | None
-    std: tuple[Positive, Positive, Positive] | None
-    foreground: Whole | None
-    layout: Literal["nchw", "nhwc"]
-    fit: Literal["pad", "stretch", "tiles"]
-    threshold: Share
-    output_name: str | None = field(default=None, metadata=ADDED)
-    margin_px: Whole | None = field(default=None, metadata=ADDED)
-    content: str = field(init=False, default="")  # the fingerprint of its files
-
-    def __post_init__(self) -> None:
-        if {self.mean is None, self.std is None} != {self.scaling != "custom"}:
-            raise UserError(
-                "Give method.mean and method.std with method.scaling=custom, and only then."
-            )
-        if self.output == "classes" and self.foreground is None:
-            raise UserError("With method.output=classes, set method.foreground to the object's.")
-        if self.input_px - 2 * (self.margin_px or 0) < 2:
-            raise UserError("method.margin_px leaves nothing of method.input_px. Lower it.")
-        path = self.path.expanduser()
-        if path.suffix.lower() not in (".onnx", ".pt2") or not path.is_file():
-            raise UserError(
-                f"method.path={self.path} is no .onnx or .pt2 file. Give the path of one."
-            )
-        object.__setattr__(self, "path", path)
-        object.__setattr__(
-            self, "content", " ".join(fingerprint(file, whole=True) for file in _model_files(path))
-        )
 
     def try_out(self) -> None:
         from scanvar_runner.segmentation.external import try_out
@@ -155,21 +117,6 @@ class ExternalModel(Untrained):
         from scanvar_runner.segmentation.external import probabilities
 
         return probabilities(self, frame) > self.threshold
-
-
-def _model_files(path: Path) -> list[Path]:
-    """ONNX may keep its weights in other files, which it names."""
-    if path.suffix.lower() != ".onnx":
-        return [path]
-    import onnx
-    from google.protobuf.message import DecodeError
-
-    try:
-        tensors = onnx.load(path, load_external_data=False).graph.initializer
-    except DecodeError as error:
-        raise UserError(f"{path.name} is damaged or no ONNX file. Export it again.") from error
-    names = {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
-    return [path, *(path.parent / name for name in sorted(names))]
 
 
 @options
@@ -196,7 +143,7 @@ class LibraryNetwork(Network):
     def build(self, width: int, seed: int | None) -> "nn.Module":
         from scanvar_runner.segmentation.smp import build
 
-        return build(self, seed)
+        return build(self.architecture, self.encoder, self.pretrained, self.arguments or {}, seed)
 
     def try_out(self) -> None:
         self.build(0, seed=0)

@@ -13,12 +13,12 @@ from scanvar_runner.colour.stains import concentrations, vahadane_stains
 from scanvar_runner.errors import UserError
 from scanvar_runner.lazy import Loaded
 from scanvar_runner.segmentation.job import Job
-from scanvar_runner.segmentation.regimes import Mixup
-from scanvar_runner.segmentation.training import Segmenter
+from scanvar_runner.segmentation.recipe_settings import MixupSettings
+from scanvar_runner.segmentation.training import SegmentationModule
 
 
-class MixupSegmenter(Segmenter):
-    def __init__(self, job: Job, recipe: Mixup) -> None:
+class MixupModule(SegmentationModule):
+    def __init__(self, job: Job, recipe: MixupSettings) -> None:
         super().__init__(job, recipe.augmentation)
         self.recipe = recipe
         # Neither mosaic uses labels: the partner has none to give, and tiles chosen in two ways
@@ -31,7 +31,8 @@ class MixupSegmenter(Segmenter):
             for image, white in zip(self.images.cpu().numpy(), glass, strict=True)
         ]
         self.source, self.partner, self.glass = (
-            torch.from_numpy(values).float().to(self.home) for values in (source, partner, glass)
+            torch.from_numpy(values).float().to(self.work_device)
+            for values in (source, partner, glass)
         )
         self.amounts = self.resident(np.stack(amounts))
 

@@ -1,13 +1,15 @@
-"""Ordinary functions and classes as methods."""
+"""Ordinary functions and classes as methods and metrics."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import options
+from scanvar_runner.options import checked, options, taken
 from scanvar_runner.plugins import Plugin
 from scanvar_runner.segmentation.methods import Network, Untrained
+from scanvar_runner.segmentation.metrics import PluggedMetric
+from scanvar_runner.stats.scores import Metric
 
 if TYPE_CHECKING:
     from torch import nn
@@ -51,3 +53,18 @@ class PluggedNetwork(Network):
                 f"{self.plugin.target} takes no image, so it must give a torch.nn.Module to train."
             )
         return network
+
+
+def plugged_method(target: object, plugin: Plugin) -> PluggedNetwork | PluggedSegmenter:
+    """What needs no image to be called gives a network."""
+    if plugin.takes(0) and (not isinstance(target, type) or hasattr(target, "state_dict")):
+        return PluggedNetwork(plugin)
+    plugin.refuse_misfit("method", 1)
+    return PluggedSegmenter(plugin)
+
+
+def plugged_metric(key: str, plugin: Plugin) -> PluggedMetric:
+    """Its `label`, `unit` and `digits` are for us, and its other settings for itself."""
+    shown = taken(Metric, arguments := dict(plugin.arguments))
+    (plugin := Plugin(plugin.target, arguments)).refuse_misfit(key, 3)
+    return checked(PluggedMetric, {"plugin": plugin} | shown, f"{key}.")

@@ -1,27 +1,20 @@
 """The options of the `regime` group: how weights are trained, and how they are adapted."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from scanvar_runner.colour.normalisers import MosaicSettings
 from scanvar_runner.errors import UserError
-from scanvar_runner.learning.settings import Augmentation, Epochs
-from scanvar_runner.options import (
-    Choice,
-    Count,
-    Positive,
-    Range,
-    Share,
-    Whole,
-    options,
-)
+from scanvar_runner.options import Choice, Count, Positive, Share, Whole, options
+from scanvar_runner.segmentation.recipe_settings import AdversarialSettings, MixupSettings, Schedule
+from scanvar_runner.training.settings import Augmentation
 
 if TYPE_CHECKING:
-    from scanvar_runner.learning.course import Trained
     from scanvar_runner.segmentation.job import Job
+    from scanvar_runner.training.job import Trained
+
+Unlabelled = Literal["none", "partner", "others"]
 
 
 @options
@@ -40,18 +33,12 @@ class Budget:
     finetune_learning_rate: Positive
 
 
-@dataclass(frozen=True)
-class Schedule(Epochs):
-    patience: int
-    plateau_factor: float
-
-
 class Recipe(Choice, ABC):
     """One way to make weights. The planner hands it only the data that it declares."""
 
     labelled: ClassVar[bool] = True  # whether it learns from annotations
     # Whose images it sees without their labels, beside the annotated scans that it trains on.
-    unlabelled: ClassVar[Literal["none", "partner", "others"]] = "none"
+    unlabelled: ClassVar[Unlabelled] = "none"
     cost: ClassVar[float] = 1  # the time of an epoch, against plain training
     may_stop_early: ClassVar[bool] = True  # whether its weights are sound before the last epoch
 
@@ -63,8 +50,8 @@ class Recipe(Choice, ABC):
         """Train `job.network`, and return its best weights with a point for each epoch.
 
         The report states that `job.loss`, `job.optimiser` and `job.trainer` were used. A subclass
-        of `segmentation.training.Segmenter`, run by `learning.loop.train`, honours them all and
-        resumes from `job.checkpoint`. A loop of one's own has to do so itself.
+        of `segmentation.training.SegmentationModule`, run by `training.loop.train`, honours them
+        all and resumes from `job.checkpoint`. A loop of one's own has to do so itself.
         """
 
 
@@ -73,10 +60,10 @@ class Supervised(Recipe):
     augmentation: Augmentation
 
     def fit(self, job: "Job") -> "Trained":
-        from scanvar_runner.learning.loop import train
-        from scanvar_runner.segmentation.training import Segmenter
+        from scanvar_runner.segmentation.training import SegmentationModule
+        from scanvar_runner.training.loop import train
 
-        return train(Segmenter(job, self.augmentation))
+        return train(SegmentationModule(job, self.augmentation))
 
 
 @options
@@ -89,32 +76,19 @@ class FineTuning(Recipe):
         return _schedule(budget, budget.finetune_epochs, budget.finetune_learning_rate)
 
     def fit(self, job: "Job") -> "Trained":
-        from scanvar_runner.learning.loop import train
         from scanvar_runner.segmentation.freezing import freeze_middle
-        from scanvar_runner.segmentation.training import Segmenter
+        from scanvar_runner.segmentation.training import SegmentationModule
+        from scanvar_runner.training.loop import train
 
         freeze_middle(job.network, job.input_px, self.first_convolutions, self.last_convolutions)
-        return train(Segmenter(job, self.augmentation))
+        return train(SegmentationModule(job, self.augmentation))
 
 
 @options
-class Adversarial(Recipe):
-    """Shares are of the budget's epochs and learning rate."""
-
-    unlabelled: ClassVar = "others"
+class Adversarial(AdversarialSettings, Recipe):
+    unlabelled: ClassVar[Unlabelled] = "others"
     cost: ClassVar = 1.6
     may_stop_early: ClassVar = False
-    augmentation: Augmentation
-    network_share: Share
-    discriminator_share: Share
-    ramp_share: Share
-    discriminator_rate_share: Positive
-    largest_weight: Positive  # of the reversed gradient
-
-    def phase_starts(self, epochs: int) -> tuple[int, int]:
-        """The first epoch of the discriminator alone, and of both together."""
-        second = max(1, round(self.network_share * epochs))
-        return second, second + max(1, round(self.discriminator_share * epochs))
 
     def schedule(self, budget: Budget) -> Schedule:
         # The reversed gradient's weight is still 0 in the third phase's first epoch.
@@ -126,25 +100,22 @@ class Adversarial(Recipe):
         return super().schedule(budget)
 
     def fit(self, job: "Job") -> "Trained":
-        from scanvar_runner.learning.loop import train
-        from scanvar_runner.segmentation.adversarial import AdversarialSegmenter
+        from scanvar_runner.segmentation.adversarial import AdversarialModule
+        from scanvar_runner.training.loop import train
 
-        return train(AdversarialSegmenter(job, self))
+        return train(AdversarialModule(job, self))
 
 
 @options
-class Mixup(Recipe):
-    unlabelled: ClassVar = "partner"
+class Mixup(MixupSettings, Recipe):
+    unlabelled: ClassVar[Unlabelled] = "partner"
     cost: ClassVar = 1.1
-    augmentation: Augmentation
-    concentration_scale: Range
-    mosaic: MosaicSettings
 
     def fit(self, job: "Job") -> "Trained":
-        from scanvar_runner.learning.loop import train
-        from scanvar_runner.segmentation.mixup import MixupSegmenter
+        from scanvar_runner.segmentation.mixup import MixupModule
+        from scanvar_runner.training.loop import train
 
-        return train(MixupSegmenter(job, self))
+        return train(MixupModule(job, self))
 
 
 @options

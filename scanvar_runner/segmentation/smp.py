@@ -1,13 +1,15 @@
 """Any architecture and encoder of segmentation-models-pytorch, with its input scaling built in."""
 
 import logging
+from collections.abc import Mapping
+from typing import Any
 
 import segmentation_models_pytorch as smp
 import torch
 from torch import Tensor, nn
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.segmentation.methods import IMAGENET, LibraryNetwork
+from scanvar_runner.training.settings import IMAGENET
 
 
 class ScaledInput(nn.Module):
@@ -28,25 +30,31 @@ class ScaledInput(nn.Module):
         return self.model((rgb - self.mean) / self.std)
 
 
-def build(method: LibraryNetwork, seed: int | None) -> nn.Module:
+def build(
+    architecture: str,
+    encoder: str,
+    pretrained: bool,
+    arguments: Mapping[str, Any],
+    seed: int | None,
+) -> nn.Module:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    if method.architecture.lower() not in smp.MODEL_ARCHITECTURES_MAPPING:
+    if architecture.lower() not in smp.MODEL_ARCHITECTURES_MAPPING:
         raise UserError(
-            f"method.architecture={method.architecture} does not exist. "
+            f"method.architecture={architecture} does not exist. "
             f"Choose from {', '.join(smp.MODEL_ARCHITECTURES_MAPPING)}."
         )
-    download = method.pretrained and seed is not None
-    weights = True if method.encoder.startswith("tu-") else "imagenet"
+    download = pretrained and seed is not None
+    weights = True if encoder.startswith("tu-") else "imagenet"
     if seed is not None:
         torch.manual_seed(seed)
     try:
         model = smp.create_model(
-            method.architecture,
-            method.encoder,
+            architecture,
+            encoder,
             encoder_weights=weights if download else None,
-            **(method.arguments or {}),
+            **arguments,
         )
-        scaling = smp.encoders.get_preprocessing_params(method.encoder) if download else IMAGENET
+        scaling = smp.encoders.get_preprocessing_params(encoder) if download else IMAGENET
     except Exception as error:  # timm, the hub and smp each have their own
         advice = (
             "Pretrained weights come from huggingface.co: check the encoder's name and the "
@@ -55,7 +63,7 @@ def build(method: LibraryNetwork, seed: int | None) -> nn.Module:
             else "Encoders are those of segmentation-models-pytorch, or tu-NAME for timm's."
         )
         raise UserError(
-            f"{method.architecture} with method.encoder={method.encoder} cannot be built: "
+            f"{architecture} with method.encoder={encoder} cannot be built: "
             f"{str(error).partition(', supported')[0][:200]}. {advice}"
         ) from error
     return ScaledInput(model, scaling)

@@ -13,17 +13,17 @@ import torch
 from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from scanvar_runner.learning.loop import Learner
-from scanvar_runner.learning.trainer import make_optimiser
 from scanvar_runner.segmentation.freezing import hold_frozen_statistics
+from scanvar_runner.training.loop import TrainingModule
+from scanvar_runner.training.trainer import make_optimiser
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Labelled
-    from scanvar_runner.learning.settings import Augmentation
     from scanvar_runner.segmentation.job import Job
+    from scanvar_runner.training.settings import Augmentation
 
 
-class Segmenter(Learner):
+class SegmentationModule(TrainingModule):
     """Supervised training with a plateau schedule."""
 
     job: Job
@@ -71,9 +71,9 @@ class Segmenter(Learner):
         foreground = (foreground / known.clamp_min(1 / 255)).clamp_max(1)
         return self.job.loss(logits, foreground, known)
 
-    def judge(self, validation_loss: float) -> None:
+    def on_validation_loss(self, validation_loss: float) -> None:
         self.plateau.step(validation_loss)
-        super().judge(validation_loss)
+        super().on_validation_loss(validation_loss)
 
     def stateful(self) -> dict[str, Any]:
         return super().stateful() | {"plateau": self.plateau}

@@ -1,1 +1,1 @@
-"""Plans work as keyed tasks, runs them and keeps their results."""
+"""What a command asks for, and what a task must provide to answer it."""

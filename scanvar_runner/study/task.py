@@ -1,117 +1,54 @@
-"""A unit of work, whose result is stored under a key made from all that decides it."""
+"""A task: one kind of question about a cohort, such as how well a method segments it."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
-from scanvar_runner.learning.hardware import Hardware
-from scanvar_runner.options import load_modules
-from scanvar_runner.study.keys import digest, plain
-
-if TYPE_CHECKING:
-    import numpy as np
-
-
-@dataclass(frozen=True)
-class Result:
-    facts: dict[str, Any]  # JSON values
-    arrays: Mapping[str, "np.ndarray"] = field(default_factory=dict)
+from scanvar_runner.colour import plugged as colour
+from scanvar_runner.errors import UserError
+from scanvar_runner.plugins import Plugin
+from scanvar_runner.study.experiment import Experiment, Groups
+from scanvar_runner.study.plan import Descriptives, Plan
+from scanvar_runner.study.request import Request, StudySettings
+from scanvar_runner.study.session import Session
+from scanvar_runner.views.presenter import Presenter
 
 
-class Workspace(Protocol):
-    """What a running task may use."""
+class Task(Presenter):
+    """`task=NAME` reads `task/NAME.yaml`, whose `task._target_` names a subclass.
 
-    hardware: Hardware
-    checkpoint_every_s: float
+    That sets `name`, `session` and `tables`, and writes `plan` and `tabulate`. It keeps no state,
+    and imports heavy libraries only inside its methods, so that a cached rerun stays quick.
+    """
 
-    def load(self, task: "Task") -> Result: ...
-
-    def facts(self, task: "Task") -> dict[str, Any]: ...
-
-    def check_stopped(self) -> None:
-        """Raises if the run is ending. Long tasks call it often."""
-
-    def checkpoint(self, task: "Task") -> Path: ...
-
-    def report(self, task: "Task", share_done: float, curves: list[dict[str, float]]) -> None: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Task(ABC):
-    """Its fields make its key, and those that hold tasks are what it needs."""
-
-    kind: ClassVar[str]
-    version: ClassVar[int] = 1  # raise it when the same fields would give another result
-    imports: ClassVar[tuple[str, ...]] = ()  # our modules that it loads only when it runs
-
-    @property
-    @abstractmethod
-    def title(self) -> str: ...
-
-    @property
-    def effort(self) -> float:
-        """Roughly its seconds on a laptop, to weigh tasks against each other in the progress."""
-        return 0.02
-
-    def runs_alone(self, hardware: Hardware) -> bool:
-        """Whether it takes the GPU or all cores. Other tasks run side by side, in threads."""
-        return False
-
-    def load_modules(self) -> None:
-        load_modules(self.imports, (getattr(self, entry.name) for entry in fields(self)))
+    session: ClassVar[type[Session]]  # opens and checks its kind of cohort
+    experiment: ClassVar[type[Experiment]] = Experiment  # its settings
+    methods: ClassVar[type | tuple[type, ...]] = ()  # what its options of `method` derive from
+    untrained_method: ClassVar[str] = ""  # one to suggest where training would take days
+    # Its own options of `action`, each as "module:function". The function takes a `Command`.
+    actions: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
-    def run(self, work: Workspace) -> Result: ...
+    def plan(self, experiment: Any, request: Request, data: Any) -> Plan:
+        """The cells of one experiment, from its session's `data`. It reads and computes nothing.
 
-    @cached_property
-    def settings(self) -> dict[str, Any]:
-        return plain(self, lambda v: v.key if isinstance(v, Task) and v is not self else None)
+        Raise `NotApplicable` or `LackingData` for an experiment that a study should leave out.
+        """
 
-    @cached_property
-    def key(self) -> str:
-        return f"{self.kind}/{digest([self.kind, self.version, self.settings])}"
+    def descriptives(self, request: Request, data: Any) -> Descriptives:
+        """What a study measures of the cohort itself, beside its experiments."""
+        return {}
 
-    @property
-    def file_name(self) -> str:
-        return self.key.replace("/", "-")
+    def settings(self, values: dict[str, Any], groups: Groups) -> None:
+        """Change the config's `values` in place, before the experiment's fields take theirs."""
 
-    @cached_property
-    def needs(self) -> tuple["Task", ...]:
-        return tuple(_tasks_in(getattr(self, entry.name) for entry in fields(self)))
+    def plugged(self, key: str, target: Any, plugin: Plugin) -> Any:
+        """What stands in an experiment for an ordinary class or function at `key` in the config."""
+        if key in ("probe", "normalisation"):
+            return colour.plugged(key, plugin)
+        raise UserError(f"{key}._target_={plugin.target} must be a subclass of one of ours.")
 
-
-def upstream(goals: Iterable[Task], stop: Callable[[Task], bool] = lambda _: False) -> list[Task]:
-    """The goals and all that they need, each once and after its needs, short of any `stop`."""
-    seen: set[str] = set()
-    ordered = []
-
-    def visit(tasks: Iterable[Task]) -> None:
-        for task in tasks:
-            if task.key not in seen:
-                seen.add(task.key)
-                if not stop(task):
-                    visit(task.needs)
-                    ordered.append(task)
-
-    visit(goals)
-    return ordered
-
-
-def _tasks_in(values: Iterable[Any]) -> Iterator[Task]:
-    for value in values:
-        if isinstance(value, Task):
-            yield value
-        elif isinstance(value, tuple):
-            yield from _tasks_in(value)
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a task stands in a sweep. Its data say the same, so this is not in its key."""
-
-    source: str
-    partner: str
-    fold: int
+    def refuse(self, request: Request) -> None:
+        """Raise a `UserError` for settings that are valid one by one, but cannot be run."""
+        if request.study and request.study != StudySettings(request.study.name):
+            raise UserError(f"With task={self.name}, a study has only a name and experiments.")

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import table
 from benchmarks.bench import Bench, Row
-from scanvar_runner.learning.hardware import cores
+from scanvar_runner.engine.hardware import cores
 
 # Each is a module here, with a function `rows(bench: Bench) -> Iterator[Row | Growth]`.
 STAGES = (

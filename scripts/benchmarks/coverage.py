@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scanvar_runner.analysis.comparisons import scanner_pairs
-from scanvar_runner.analysis.intervals import change
-from scanvar_runner.analysis.rules import Rules
-from scanvar_runner.analysis.verdicts import judge
+from scanvar_runner.stats.comparisons import scanner_pairs
+from scanvar_runner.stats.intervals import change
+from scanvar_runner.stats.rules import Rules
+from scanvar_runner.stats.verdicts import judge
 
 COHORTS = 2000
 SIZES = (8, 14, 30, 60, 120)
@@ -104,7 +104,7 @@ def holds(n, failing):
             counts |= {"false_objects": rng.poisson(0.2), "true_mm2": 10}
             mcc = works * rng.normal(0.9, 0.02)
             rows.append(place | counts | {"slide": slide, "patient": slide, "mcc": mcc})
-    return judge(next(scanner_pairs(rows, 8, False)), RULES)["verdict"] == "holds"
+    return judge(next(scanner_pairs(rows, 8, False)), RULES).verdict == "holds"
 
 
 def show(heading, cells):

@@ -18,7 +18,7 @@ def memory() -> float:
 
 def networks() -> float:
     """Seconds in training steps with their augmentation, validation and prediction."""
-    from scanvar_runner.learning import loop, weights
+    from scanvar_runner.training import loop, weights
 
     spent = []
 
@@ -32,8 +32,8 @@ def networks() -> float:
         return run
 
     weights.applied = metered(weights.applied)
-    loop.Learner.optimizer_step = metered(loop.Learner.optimizer_step)
-    loop.Learner.validation_loss = metered(loop.Learner.validation_loss)
+    loop.TrainingModule.optimizer_step = metered(loop.TrainingModule.optimizer_step)
+    loop.TrainingModule.validation_loss = metered(loop.TrainingModule.validation_loss)
     main()
     return sum(spent)
 

@@ -25,12 +25,12 @@ from torch.utils.data import DataLoader
 
 from benchmarks.bench import Bench, Check, Row, in_new_process
 from scanvar_runner.colour.density import RGB_FROM_HED, from_density
-from scanvar_runner.learning.course import Course
-from scanvar_runner.learning.hardware import Hardware, cores
-from scanvar_runner.learning.loop import train
-from scanvar_runner.learning.weights import applied
-from scanvar_runner.segmentation.training import Segmenter
+from scanvar_runner.engine.hardware import Hardware, cores
+from scanvar_runner.segmentation.training import SegmentationModule
 from scanvar_runner.segmentation.unet import UNet, initialised
+from scanvar_runner.training.job import TrainingJob
+from scanvar_runner.training.loop import train
+from scanvar_runner.training.weights import applied
 
 _BATCH, _TOLERATED_DICE = 4, 0.02
 _AUGMENTATION = SimpleNamespace(
@@ -41,7 +41,7 @@ Square = tuple[np.ndarray, np.ndarray]  # uint8 RGB, and a mask of 0 and 255
 
 
 @dataclass(frozen=True)
-class Job(Course):
+class Job(TrainingJob):
     train: list[Square]
     validation: list[Square]
 
@@ -125,7 +125,7 @@ def _dice(network: nn.Module, squares: list[Square]) -> float:
     return fmean(scores or [np.nan])
 
 
-class _Ours(Segmenter):
+class _Ours(SegmentationModule):
     def squares(self, samples: list[Square]) -> tuple[Tensor, Tensor]:
         """Neither side has frames to resize, which happens once and before the first epoch."""
         images, masks = (self.resident(np.stack(part)) for part in zip(*samples, strict=True))

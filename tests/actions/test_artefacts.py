@@ -5,8 +5,8 @@ from commands import write_csv
 from pens import inked
 from PIL import Image
 
-from scanvar_runner.cohort.artefacts.kinds import Artefact
-from scanvar_runner.publish import inks
+from scanvar_runner.cohort.artefact_kinds import Artefact
+from scanvar_runner.scans import inks
 
 PIXEL_MM2 = 0.032**2
 

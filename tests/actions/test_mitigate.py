@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 from commands import BRIEF, copy_cohort, read_csv
 
-from scanvar_runner.publish.recommendation import recommend
+from scanvar_runner.stats.recommendation import Validated, recommend
 
 
 def only_c_annotated(row):
@@ -61,30 +63,20 @@ def test_calibration_without_paired_scans_names_the_alternatives(scanvar, demo, 
 
 def test_the_choice_follows_validation_and_prefers_what_needs_less():
     def row(name, needs, validation, test):
-        figures = {"validation_cross_scanner": validation, "test_cross_scanner": test}
-        return {
-            "experiment": name,
-            "needs": needs,
-            "measure": "MCC",
-            "validation_in_domain": 0.9,
-            "validation_false_mm2": 0.1,
-            "tolerated_mm2": 1,
-        } | figures
+        return Validated(
+            name, name, needs, "MCC", "D", validation, 0.9, 9, 0.1, 1, name == "b", test
+        )
 
     figures = [row("a", "nothing", 0.80, 0.99), row("b", "nothing", 0.85, 0.5)]
     figures += [row("c", "images", 0.853, 0.99), row("d", "labels", 0.9, 0.1)]
-    figures = [
-        own | {"name": own["experiment"], "may_invent": own["experiment"] == "b"} for own in figures
-    ]
-    cautions = [found["caution"][-6:] for found in recommend(figures)]
-    assert cautions == ["use a.", "use c.", ""]
-    chosen = {found["has"]: found["experiment"] for found in recommend(figures)}
+    assert [found.caution[-6:] for found in recommend(figures)] == ["use a.", "use c.", ""]
+    chosen = {found.has: found.choice.name for found in recommend(figures)}
     assert chosen == {"nothing": "b", "images": "b", "labels": "d"}
-    figures[1]["validation_false_mm2"] = 40
-    assert [found["experiment"] for found in recommend(figures)] == ["a", "c", "d"]
-    assert "Ruled out for false area on node-free slides: b" in next(recommend(figures))["caution"]
-    figures[0]["validation_cross_scanner"] = 0
-    assert "b marks 40 mm²" in next(recommend(figures))["caution"]
+    figures[1] = replace(figures[1], validation_false_mm2=40)
+    assert [found.choice.name for found in recommend(figures)] == ["a", "c", "d"]
+    assert "Ruled out for false area on node-free slides: b" in next(recommend(figures)).caution
+    figures[0] = replace(figures[0], validation_cross_scanner=0)
+    assert "b marks 40 mm²" in next(recommend(figures)).caution
 
 
 def test_one_scanner_leaves_nothing_to_calibrate_or_recommend(scanvar, demo, tmp_path):

@@ -1,39 +1,13 @@
 """A lab's own code, as the manual shows it."""
 
-import re
-import sys
-from pathlib import Path
-
 import pytest
-from commands import BRIEF, copy_cohort, finish, start
+from commands import BRIEF, finish, forget_lab_code, start
 
 from scanvar_runner import api
 
-MANUAL = Path(__file__).parents[2] / "docs/plugins.md"
-LAB = "hydra.searchpath=[file://lab]"
-
-
-@pytest.fixture
-def lab(demo, tmp_path, monkeypatch):
-    """The manual's files, and a small cohort."""
-    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", MANUAL.read_text(), re.S):
-        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a") as file:
-            file.write(text)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    cohort = copy_cohort(demo, tmp_path / "c", lambda row: row if row["scanner"] in "AD" else None)
-    yield LAB, f"cohort={cohort}", "source=A", "fold=0"
-    forget()
-
-
-def forget():
-    for name in "lab_code", "lab_levels":
-        sys.modules.pop(name, None)
-
 
 def edit(path, text):
-    forget()
+    forget_lab_code()
     path.write_text(text)
 
 
@@ -79,7 +53,7 @@ def test_the_folder_opens_without_the_probes_code(scanvar, lab, tmp_path):
     for probe in "posterise", "invert":
         probes = scanvar(*lab, "method=hct", f"probe={probe}").table("probes")
     assert {row["probe"] for row in probes} == {"posterise8", "posterise64", "invert"}
-    forget()
+    forget_lab_code()
     (tmp_path / "lab_code.py").unlink()
     finish(start("action=report", "out=out", "mlflow.enabled=false", cwd=tmp_path))
     assert len(api.Study(tmp_path / "out").table("probes")) == len(probes)

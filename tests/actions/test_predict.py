@@ -13,7 +13,7 @@ from scanvar_runner.cohort.annotations.reader import read_annotation
 from scanvar_runner.cohort.annotations.tracing import regions
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import Labels, Reading, ScannerSettings
-from scanvar_runner.publish.predictions import prediction_files
+from scanvar_runner.segmentation.actions.prediction_files import prediction_files
 
 
 @pytest.mark.parametrize("origin", ["auto", "bounds", "level0"])

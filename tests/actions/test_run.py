@@ -180,10 +180,10 @@ def test_real_outlines(scanvar, real_data):
 
 
 def test_a_training_that_runs_alone_is_freed_when_it_ends(scanvar, demo):
-    from scanvar_runner.segmentation.training import Segmenter
+    from scanvar_runner.segmentation.training import SegmentationModule
 
     gc.collect()
-    before = sum(type(one) is Segmenter for one in gc.get_objects())
+    before = sum(type(one) is SegmentationModule for one in gc.get_objects())
     large = "budget.width=32", "budget.input_px=160", "budget.epochs=1"
     scanvar(f"cohort={demo}", *large, "source=A", "target=A", "fold=0")
-    assert sum(type(one) is Segmenter for one in gc.get_objects()) == before
+    assert sum(type(one) is SegmentationModule for one in gc.get_objects()) == before

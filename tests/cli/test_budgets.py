@@ -4,8 +4,8 @@ import pytest
 import yaml
 from commands import finish, start
 
-from scanvar_runner.cli.composing import request_from
-from scanvar_runner.study.keys import plain
+from scanvar_runner.cli.composing import command_from
+from scanvar_runner.engine.keys import plain
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_the_budget_that_is_shown_is_the_one_that_runs(
     scanvar, arguments, name, width, epochs, is_named
 ):
     shown = yaml.safe_load(scanvar("--cfg=job", *arguments.split()).text)["budget"]
-    (experiment,) = request_from(arguments.split()).experiments.values()
+    (experiment,) = command_from(arguments.split()).request.experiments.values()
     assert plain(experiment.budget) == shown | {"name": name}
     assert (shown["width"], shown["epochs"]) == (width, epochs)
     assert (experiment.quicker_budget is None) == is_named

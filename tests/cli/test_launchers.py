@@ -12,7 +12,7 @@ from commands import BRIEF, TINY, Outcome, finish, free_port, start, wait_for
 from omegaconf import OmegaConf
 
 from scanvar_runner.cli import sweeps
-from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.engine.hardware import Hardware
 
 
 def mlflow_run_names(out):

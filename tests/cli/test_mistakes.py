@@ -10,7 +10,7 @@ from commands import finish, start
         ("+metod=unet", "no option named metod"),
         ("+method.depth=3", "no option named method.depth"),
         ("unet", "name=value"),
-        ("action=train", "'check'"),
+        ("action=train", "Choose from run, check"),
         ("method=hct regime=finetune", "learns nothing"),
         ("method=masks normalisation=macenko", "never looks at the images"),
         ("method=masks", "`prediction` column"),

@@ -12,8 +12,8 @@ from PIL import Image
 from skimage.data import immunohistochemistry
 
 from scanvar_runner.analysis.metrics import count_nodes
+from scanvar_runner.cohort.artefact_kinds import Artefact
 from scanvar_runner.cohort.artefacts.cleaning import areas_mm2, cleaned
-from scanvar_runner.cohort.artefacts.kinds import Artefact
 from scanvar_runner.cohort.frame import cut_frame, tissue_box
 from scanvar_runner.cohort.registration import register
 from scanvar_runner.cohort.scan import ScannerSettings

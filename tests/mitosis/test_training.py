@@ -7,16 +7,16 @@ import timm
 import torch
 from recipes import moved
 
+from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.errors import UserError
-from scanvar_runner.learning.course import Course
-from scanvar_runner.learning.hardware import Hardware
-from scanvar_runner.learning.loop import train
-from scanvar_runner.learning.settings import Epochs
-from scanvar_runner.mitosis.methods import TransformerDesign
+from scanvar_runner.mitosis.methods import TransformerArchitecture
 from scanvar_runner.mitosis.training import Classifier, Inpainter
 from scanvar_runner.mitosis.transformer import load_encoder
+from scanvar_runner.training.job import TrainingJob
+from scanvar_runner.training.loop import train
+from scanvar_runner.training.settings import Epochs
 
-SMALL = TransformerDesign(16, 4, 24, 1, 3, 2)
+SMALL = TransformerArchitecture(16, 4, 24, 1, 3, 2)
 IMAGES = (
     np.random.default_rng(0).integers(60, 200, (64, 1, 1, 3), np.uint8).repeat(16, 1).repeat(16, 2)
 )
@@ -30,7 +30,9 @@ def course(tmp_path):
     def make(epochs=4, on_epoch=lambda curves: None):
         schedule, hardware = Epochs(epochs, 5e-3, 16), Hardware("cpu", "fp32")
         saving = tmp_path / "checkpoint", 0
-        return Course(SMALL.build(1), 16, schedule, 1, hardware, *saving, lambda: None, on_epoch)
+        return TrainingJob(
+            SMALL.build(1), 16, schedule, 1, hardware, *saving, lambda: None, on_epoch
+        )
 
     return make
 
@@ -45,7 +47,7 @@ def inpainter(course):
 
 def test_the_full_network_is_timms_vit_tiny_and_takes_its_checkpoints(tmp_path):
     theirs = timm.create_model("vit_tiny_patch16_224", num_classes=0, img_size=128).eval()
-    ours = TransformerDesign(128, 16, 192, 12, 3, 0).build(0).eval()
+    ours = TransformerArchitecture(128, 16, 192, 12, 3, 0).build(0).eval()
     wrapped = {
         "args": Namespace(),
         "teacher": {f"backbone.{n}": w for n, w in theirs.state_dict().items()},
@@ -55,7 +57,7 @@ def test_the_full_network_is_timms_vit_tiny_and_takes_its_checkpoints(tmp_path):
     rgb = torch.rand(2, 3, 128, 128)
     assert torch.allclose(ours(rgb), theirs(ours.scaled(rgb)), atol=1e-5)
 
-    design = TransformerDesign(64, 16, 192, 12, 3, 3)
+    design = TransformerArchitecture(64, 16, 192, 12, 3, 3)
     load_encoder(smaller := design.build(0), tmp_path / "encoder.pt")
     assert torch.equal(smaller.blocks[11].mlp.fc1.weight, theirs.blocks[11].mlp.fc1.weight)
     for other in replace(design, depth=2), replace(design, patch_px=8):

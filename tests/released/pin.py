@@ -11,7 +11,7 @@ from contextlib import chdir
 from pathlib import Path
 
 from scanvar_runner import api
-from scanvar_runner.study.folder import StudyFolder
+from scanvar_runner.engine.folder import StudyFolder
 
 PINS = Path(__file__).with_name("pinned.json")
 SLIDES = "cohort=few.csv overview_mpp=128 folds=2 fold=0 source=A consistency=all"

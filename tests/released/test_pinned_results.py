@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from scanvar_runner.engine.keys import plain
 from scanvar_runner.segmentation.methods import Threshold
-from scanvar_runner.study.keys import plain
 
 PIN = runpy.run_path(str(Path(__file__).with_name("pin.py")))
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from frames import labelled
 
-from scanvar_runner.learning.hardware import Hardware
+from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.segmentation.job import Job
 from scanvar_runner.segmentation.methods import PaperUNet
 from scanvar_runner.segmentation.regimes import Schedule

@@ -7,7 +7,7 @@ from segmentation_models_pytorch.losses import DiceLoss
 from sklearn.metrics import log_loss
 
 from scanvar_runner.cli.components import optimiser_from
-from scanvar_runner.learning.losses import Loss
+from scanvar_runner.training.losses import Loss
 
 
 def test_dice_and_the_sum_are_those_of_the_known_pixels():

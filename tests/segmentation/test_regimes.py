@@ -8,15 +8,15 @@ from recipes import ADVERSARIAL, FINE_TUNING, MIXUP, NO_AUGMENTATION, SUPERVISED
 from scanvar_runner.colour.picture import Picture
 from scanvar_runner.colour.stains import vahadane_stains
 from scanvar_runner.errors import UserError
-from scanvar_runner.learning.loop import train
-from scanvar_runner.learning.weights import network_input, restore
-from scanvar_runner.segmentation.adversarial import AdversarialSegmenter, reverse_gradient
+from scanvar_runner.segmentation.adversarial import AdversarialModule, reverse_gradient
 from scanvar_runner.segmentation.inference import probabilities
 from scanvar_runner.segmentation.letterbox import square_image
-from scanvar_runner.segmentation.methods import Blueprint, LibraryNetwork
-from scanvar_runner.segmentation.mixup import MixupSegmenter
+from scanvar_runner.segmentation.methods import LibraryNetwork, NetworkArchitecture
+from scanvar_runner.segmentation.mixup import MixupModule
 from scanvar_runner.segmentation.regimes import AdaptiveNorm
 from scanvar_runner.segmentation.standardising import Standardised
+from scanvar_runner.training.loop import train
+from scanvar_runner.training.weights import network_input, restore
 
 
 def test_reversal_changes_no_value_and_turns_only_its_own_gradient():
@@ -29,7 +29,7 @@ def test_reversal_changes_no_value_and_turns_only_its_own_gradient():
 
 
 def test_at_the_papers_budget_the_phases_and_the_ramp_are_the_papers(job):
-    module = AdversarialSegmenter(job(epochs=200), ADVERSARIAL)
+    module = AdversarialModule(job(epochs=200), ADVERSARIAL)
     seen = {}
     for epoch in (0, 49, 50, 99, 100, 125, 150, 199):
         module.curves = [{}] * epoch
@@ -40,7 +40,7 @@ def test_at_the_papers_budget_the_phases_and_the_ramp_are_the_papers(job):
 
 def test_each_phase_changes_only_its_own_part(job):
     states = []
-    module = AdversarialSegmenter(
+    module = AdversarialModule(
         job(8, on_epoch=lambda _: states.append(snapshot(module))), ADVERSARIAL
     )
     states.append(snapshot(module))
@@ -62,7 +62,7 @@ def test_the_network_is_pushed_to_raise_the_discriminators_loss(job):
     """Against the gradient of that loss taken with no reversal, on the same batch."""
 
     def gradients(epoch, plain=False):
-        module = AdversarialSegmenter(job(epochs=200), ADVERSARIAL)
+        module = AdversarialModule(job(epochs=200), ADVERSARIAL)
         module.configure_optimizers()
         module.curves = [{}] * epoch
         module.on_train_epoch_start()
@@ -93,7 +93,7 @@ def test_the_discriminator_learns_the_scanners_from_balanced_batches(job):
 
 
 def test_mixup_moves_stains_towards_the_partners(job):
-    module = MixupSegmenter(job(input_px=128), MIXUP)
+    module = MixupModule(job(input_px=128), MIXUP)
     module.generator.manual_seed(0)
     source, partner = module.source.numpy()[0], module.partner.numpy()[0]
     apart = np.linalg.norm(partner - source)
@@ -119,7 +119,9 @@ def test_library_networks_train_under_every_recipe(job, samples, architecture, r
     convolutions = [name for name in changed if before[name].ndim == 4]
     assert len(convolutions) == 6 if recipe is FINE_TUNING else len(convolutions) > 15
     frame = samples["C"][5].frame
-    chances = probabilities(restore(Blueprint(method, 0, 64, False), trained.weights), frame, 64)
+    chances = probabilities(
+        restore(NetworkArchitecture(method, 0, 64, False), trained.weights), frame, 64
+    )
     assert chances.shape == frame.scanned.shape
     assert chances.std() > 0
 

@@ -17,13 +17,13 @@ from recipes import (
 from skimage.color import rgb_from_hed
 from torch import nn
 
+from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.errors import UserError
-from scanvar_runner.learning.augmentation import Augmenter
-from scanvar_runner.learning.hardware import Hardware
-from scanvar_runner.learning.weights import restore
 from scanvar_runner.segmentation.inference import probabilities
 from scanvar_runner.segmentation.letterbox import square_image, square_mask, unboxed
-from scanvar_runner.segmentation.methods import Blueprint, PaperUNet
+from scanvar_runner.segmentation.methods import NetworkArchitecture, PaperUNet
+from scanvar_runner.training.augmentation import Augmenter
+from scanvar_runner.training.weights import restore
 
 
 def test_the_network_is_the_papers():
@@ -68,7 +68,9 @@ def test_images_and_masks_flip_together_in_all_four_ways():
 
 
 def test_training_learns_to_find_nodes(job, samples):
-    network = restore(Blueprint(PaperUNet(), 4, 64, False), SUPERVISED.fit(job(epochs=60)).weights)
+    network = restore(
+        NetworkArchitecture(PaperUNet(), 4, 64, False), SUPERVISED.fit(job(epochs=60)).weights
+    )
     for frame, truth in samples["C"][4:]:
         found = probabilities(network, frame, 64) > 0.5
         assert 2 * (found & truth).sum() / (found.sum() + truth.sum()) > 0.75

@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 
 from scanvar_runner.cohort.annotations.contents import MaskContents, Rule
-from scanvar_runner.cohort.annotations.mask_survey import Texture, describe_mask
+from scanvar_runner.cohort.annotations.mask_contents import Texture, describe_mask
 from scanvar_runner.cohort.annotations.mask_values import foreground_and_ignored, mask_pixels
 from scanvar_runner.cohort.annotations.placement import Placed, chosen_origin
 from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
@@ -26,7 +26,7 @@ OUTSIDE_SAMPLES = 256  # on each side of the overview, to measure what the mask 
 SURVEY_SIDE_PX = 1024
 
 
-def survey_mask(path: Path, labels: Labels) -> MaskContents:
+def mask_contents(path: Path, labels: Labels) -> MaskContents:
     with _open_mask(path) as raster:
         sides_px = (min(side, SURVEY_SIDE_PX) for side in raster.turned(raster.levels[0].size_px))
         shares_x, shares_y = ((np.arange(side) + 0.5) / side for side in sides_px)

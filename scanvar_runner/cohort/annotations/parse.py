@@ -23,16 +23,17 @@ _FORMATS = "Use ASAP, ImageScope or HALO XML, QuPath GeoJSON, NDPA, or a mask im
 
 def parse_outlines(path: Path, objects: Objects) -> Drawing | None:
     """The shapes in a file, with its strokes joined; or None if it is an image."""
-    drawing = _parse(path, objects)
+    drawing = parsed(path, objects)[1]
     return drawing and with_strokes_joined(drawing)
 
 
-def _parse(path: Path, objects: Objects) -> Drawing | None:
+def parsed(path: Path, objects: Objects) -> tuple[str, Drawing | None]:
+    """With the name of its reader."""
     try:
         with path.open("rb") as file:
             head = file.read(8)
         if head.startswith(_IMAGE_MAGIC):
-            return None
+            return "mask", None
         if head.startswith((b"\xac\xed", b"PK\x03\x04")):
             raise UserError(f"It is a QuPath data file or a zip archive. {_FORMATS}")
         with gzip.open(path) if head.startswith(b"\x1f\x8b") else path.open("rb") as stream:
@@ -54,15 +55,15 @@ def _parse(path: Path, objects: Objects) -> Drawing | None:
             "save an annotation file with no shapes."
         )
     if text.startswith(("{", "[")):
-        return parse_geojson(text, objects)
+        return "qupath", parse_geojson(text, objects)
     if not text.startswith("<"):
         raise UserError(f"It is neither XML, JSON nor an image. {_FORMATS}")
     root = parse_xml(text)
     if root.tag == "asap_annotations":
-        return parse_asap(root)
+        return "asap", parse_asap(root)
     if root.tag == "annotations":
         if root.find("ndpviewstate") is not None:
-            return parse_ndpa(root)
+            return "ndpa", parse_ndpa(root)
         if len(root) == 0 or root.find("annotation/regions") is not None:
-            return parse_imagescope(root)
+            return "imagescope", parse_imagescope(root)
     raise UserError(f"Its XML (<{root.tag}>) is in no known annotation format. {_FORMATS}")

@@ -7,11 +7,11 @@ import numpy as np
 
 from scanvar_runner.cohort.annotations.contents import Contents, Rule
 from scanvar_runner.cohort.annotations.convention import decide
-from scanvar_runner.cohort.annotations.masks import read_mask, survey_mask
+from scanvar_runner.cohort.annotations.masks import mask_contents, read_mask
 from scanvar_runner.cohort.annotations.outlines import overview_grid, place
 from scanvar_runner.cohort.annotations.parse import parse_outlines
 from scanvar_runner.cohort.annotations.placement import chosen_origin, judge_fit, other_origin
-from scanvar_runner.cohort.annotations.selection import select, survey_outlines
+from scanvar_runner.cohort.annotations.selection import outline_contents, select
 from scanvar_runner.cohort.overview import Overview
 from scanvar_runner.cohort.scan import Labels, Reading, ScannerSettings
 from scanvar_runner.errors import UserError
@@ -25,10 +25,10 @@ class Annotation:
     warnings: tuple[str, ...]
 
 
-def survey(path: Path, labels: Labels) -> Contents:
+def read_contents(path: Path, labels: Labels) -> Contents:
     """What the cohort's decision needs to know of a file. `labels` are those of its role."""
     drawing = parse_outlines(path, labels.objects)
-    return survey_mask(path, labels) if drawing is None else survey_outlines(drawing, labels)
+    return mask_contents(path, labels) if drawing is None else outline_contents(drawing, labels)
 
 
 def read_annotation(
@@ -51,7 +51,7 @@ def read_annotation(
 
 
 def _own_rule(path: Path, labels: Labels, is_prediction: bool) -> Rule:
-    files = {path: survey(path, labels.for_role(is_prediction))}
+    files = {path: read_contents(path, labels.for_role(is_prediction))}
     convention = decide({}, files, labels)[1] if is_prediction else decide(files, {}, labels)[0]
     if errors := [problem.message for problem in convention.problems if problem.is_error]:
         raise UserError(errors[0])

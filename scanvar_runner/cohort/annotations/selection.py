@@ -40,7 +40,7 @@ class _Sorted:
     skipped: Counter[str]
 
 
-def survey_outlines(drawing: Drawing, labels: Labels) -> OutlineContents:
+def outline_contents(drawing: Drawing, labels: Labels) -> OutlineContents:
     shapes = _sorted(drawing, labels)
     names = Counter(map(own_name, shapes.candidates.values()))
     return OutlineContents(

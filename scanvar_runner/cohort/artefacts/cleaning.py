@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
+from scanvar_runner.cohort.artefact_kinds import Artefact, is_mark
 from scanvar_runner.cohort.artefacts.extent import extent
 from scanvar_runner.cohort.artefacts.film import film
 from scanvar_runner.cohort.artefacts.hues import FAINT, colours_of
-from scanvar_runner.cohort.artefacts.kinds import Artefact, is_mark
 from scanvar_runner.cohort.artefacts.pieces import grown, pieces
 from scanvar_runner.cohort.artefacts.search import find_marks
 from scanvar_runner.cohort.artefacts.skipped import black_holes, white_areas

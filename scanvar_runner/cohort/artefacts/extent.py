@@ -5,8 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from scanvar_runner.cohort.artefact_kinds import Artefact
 from scanvar_runner.cohort.artefacts.hues import STEPS, Hue
-from scanvar_runner.cohort.artefacts.kinds import Artefact
 from scanvar_runner.cohort.artefacts.marks import Mark
 from scanvar_runner.cohort.artefacts.pieces import RIM_PX, Piece, grown, opened, pieces
 from scanvar_runner.cohort.artefacts.search import Found

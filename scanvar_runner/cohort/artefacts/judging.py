@@ -5,8 +5,8 @@ piece of such a colour is judged whole, by its shape, its texture, what it lies 
 slide's tissue has that colour too. In doubt it is tissue.
 """
 
+from scanvar_runner.cohort.artefact_kinds import Artefact
 from scanvar_runner.cohort.artefacts.hues import Hue
-from scanvar_runner.cohort.artefacts.kinds import Artefact
 from scanvar_runner.cohort.artefacts.marks import SMOOTH, Mark
 
 _FAINTEST_DIRT = 0.3  # in density; fat can be as grey, but not as dark

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from scanvar_runner.cohort.artefact_kinds import Artefact
 from scanvar_runner.cohort.artefacts.hues import FAINT, SOMBRE_DENSITY, Colours, Hue
 from scanvar_runner.cohort.artefacts.judging import is_ink, judge
-from scanvar_runner.cohort.artefacts.kinds import Artefact
 from scanvar_runner.cohort.artefacts.marks import SMOOTH, Mark
 from scanvar_runner.cohort.artefacts.pieces import Piece, grown, opened, pieces
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from scanvar_runner.errors import UserError
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 _VENDOR_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif")
+_READERS = {"openslide": open_slide, "tiff": open_tiff, "picture": open_picture}
 
 
 @contextmanager
@@ -31,25 +32,26 @@ def open_raster(path: Path, *, is_mask: bool = False) -> Iterator[Raster]:
     """The open image. Any fault of the file, now or in a block, is raised as a UserError."""
     with ExitStack() as stack:
         with _named_faults():
-            raster = stack.enter_context(_reader(slide_files(path)[0], is_mask))
+            raster = stack.enter_context(_READERS[reader_of(path, is_mask)](slide_files(path)[0]))
         levels = (replace(one, blocks=partial(_guarded, one.blocks)) for one in raster.levels)
         yield replace(raster, levels=tuple(levels), icc_profile=_named_faults()(raster.icc_profile))
 
 
-def _reader(path: Path, is_mask: bool) -> AbstractContextManager[Raster]:
+def reader_of(path: Path, is_mask: bool = False) -> str:
+    path = slide_files(path)[0]
     with path.open("rb") as file:
         head = file.read(4)
     if not head:
         raise UserError("The file is empty. Copy it again.")
     vendor = None if is_mask else openslide.OpenSlide.detect_format(path)
     if vendor and suits_openslide(path, vendor):
-        return open_slide(path)
+        return "openslide"
     if dicom_series(path):
         raise UserError("It is DICOM, but not a whole-slide image. Export it as TIFF or PNG.")
     if not vendor and not is_mask and path.suffix.lower() in _VENDOR_SUFFIXES:
         # Other readers would take the preview, or the part that survived, for the slide.
-        return open_slide(path)
-    return open_tiff(path) if head in TIFF_MAGIC else open_picture(path)
+        return "openslide"
+    return "tiff" if head in TIFF_MAGIC else "picture"
 
 
 def _guarded(blocks: Callable[[Box], Iterator[Block]], box: Box) -> Iterator[Block]:

@@ -1,0 +1,1 @@
+"""Runs keyed steps, and keeps their results in a study folder."""

@@ -1,0 +1,103 @@
+"""Which device a job uses, and in what precision it trains."""
+
+import gc
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from scanvar_runner.errors import UserError
+
+if TYPE_CHECKING:
+    import torch
+
+_WORTH_COMPILING = 2000  # steps
+
+# Read by PyTorch before its first tensor. Without huge pages, a CPU spends a quarter of a large
+# network's step on page faults.
+if Path("/sys/kernel/mm/transparent_hugepage").exists():
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str = "auto"
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    compile: Literal["auto", True, False] = "auto"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
+            raise UserError(f"hardware.device={self.device} is not auto, cpu, cuda or cuda:N.")
+
+    def torch_device(self) -> "torch.device":
+        """Always one device: given several, Lightning would rerun the whole sweep on each."""
+        import torch
+
+        if self.device == "cpu" or (self.device == "auto" and gpu_count() == 0):
+            return torch.device("cpu")
+        index = int(self.device.partition(":")[2] or 0)
+        if index >= gpu_count():
+            raise UserError(
+                f"hardware.device={self.device}, but PyTorch sees {gpu_count()} "
+                "GPUs here. Use hardware.device=auto."
+            )
+        return torch.device("cuda", index)
+
+    def trains_in_bf16(self) -> bool:
+        """Left to itself, only where the hardware has bfloat16: emulated, it is far slower."""
+        import torch
+
+        if self.precision != "auto":
+            return self.precision == "bf16"
+        if self.torch_device().type == "cuda":
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cpu._is_avx512_bf16_supported()
+
+    def compiles(self, steps: int) -> bool:
+        """Left to itself, only for a long training on a GPU: a CPU gains too little."""
+        if self.compile != "auto":
+            return self.compile
+        has_tools = bool(find_spec("triton") and shutil.which("gcc"))
+        return has_tools and steps >= _WORTH_COMPILING and self.torch_device().type == "cuda"
+
+    def is_filled(self, fits_one_core: bool) -> bool:
+        """Whether one network takes the GPU or all cores."""
+        on_cpu = self.torch_device().type == "cpu"
+        return not (on_cpu and fits_one_core) or self.compile is True
+
+    def take_cores(self, fits_one_core: bool) -> None:
+        """A second core barely speeds up a small network, and would change its last digits."""
+        import torch
+
+        torch.set_num_threads(cores() if self.is_filled(fits_one_core) else 1)
+
+    def describe(self) -> dict[str, str]:
+        import torch
+
+        device = self.torch_device()
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+        return {"device": name, "precision": "bf16" if self.trains_in_bf16() else "fp32"}
+
+
+def gpu_count() -> int:
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def free_memory() -> None:
+    """Lightning leaves a finished module in a reference cycle, with its data and optimiser."""
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def cores() -> int:
+    """How many this process may keep busy. Launchers share them out through the environment."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    given = os.environ.get("OMP_NUM_THREADS") or os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return int(given) if given.isdigit() and int(given) else available or 1

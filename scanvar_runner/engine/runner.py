@@ -1,0 +1,186 @@
+"""Runs the steps that the store lacks, beside any other processes that work in the same folder."""
+
+import errno
+import threading
+import time
+import traceback
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import SoftFileLease, Timeout
+
+from scanvar_runner.engine.folder import StudyFolder
+from scanvar_runner.engine.hardware import Hardware, cores
+from scanvar_runner.engine.step import Result, Step, upstream
+from scanvar_runner.errors import UserError
+from scanvar_runner.files import lease, write_whole
+
+_MOST_THREADS = 8  # each may hold a few hundred MB of a slide
+_POLL_S = 0.25
+
+
+def thread_count() -> int:
+    """How many scans or steps are worked on side by side."""
+    return min(cores(), _MOST_THREADS)
+
+
+@dataclass(frozen=True)
+class Failure:
+    step: Step
+    message: str
+    log: Path
+    error: UserError | None
+
+
+def _bare(error: Exception) -> UserError | None:
+    """Without the frames that it passed through, which hold pixels and weights."""
+    if not isinstance(error, UserError):
+        return None
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)
+
+
+class _Abandoned(BaseException):
+    """Ends a step in a thread, which signals do not reach."""
+
+
+class Watcher:
+    """Told how work is going. May be called from several threads."""
+
+    def progressed(self, step: Step, share_done: float, curves: list[dict[str, float]]) -> None:
+        pass
+
+    def waiting(self, step: Step) -> None:
+        pass
+
+
+class Runner:
+    """Also the `Workspace` of the steps that it runs."""
+
+    def __init__(
+        self,
+        folder: StudyFolder,
+        hardware: Hardware,
+        checkpoint_every_s: float,
+        watchers: Sequence[Watcher] = (),
+    ) -> None:
+        self.folder = folder
+        self.hardware = hardware
+        self.checkpoint_every_s = checkpoint_every_s
+        self.watchers = watchers
+        self.computed: list[Step] = []
+        self._stopping = threading.Event()
+        # One object per key while we wait: it is what times a silent holder.
+        self._leases: dict[str, SoftFileLease] = {}
+
+    def missing(self, goals: Iterable[Step]) -> list[Step]:
+        return upstream(goals, stop=self.folder.store.has)
+
+    def run(self, goals: Iterable[Step]) -> list[Failure]:
+        """Reach every goal that can be reached: a failure stops only what needs its result."""
+        pending = {step.key: step for step in self.missing(goals)}
+        for step in pending.values():
+            step.load_modules()
+        failures: list[Failure] = []
+        lost: set[str] = set()
+
+        def is_ready(step: Step) -> bool:
+            return not any(need.key in pending for need in step.needs)
+
+        def advance(step: Step) -> None:
+            outcome = False if any(n.key in lost for n in step.needs) else self._attempt(step)
+            if outcome is None:
+                return
+            if outcome is not True:
+                lost.add(step.key)
+            if isinstance(outcome, Failure):
+                failures.append(outcome)
+            del pending[step.key]
+            self.report(step, 1, [])
+
+        pool = ThreadPoolExecutor(thread_count())
+        try:
+            while steps := list(pending.values()):
+                shared = [t for t in steps if is_ready(t) and not t.runs_alone(self.hardware)]
+                list(pool.map(advance, sorted(shared, key=lambda step: -step.effort)))
+                for step in steps:
+                    if step.runs_alone(self.hardware) and is_ready(step):
+                        # Outside the main thread Lightning leaves signals alone. It would turn
+                        # SIGTERM into an exit with status 0.
+                        pool.submit(advance, step).result()
+                if len(pending) == len(steps):
+                    for watcher in self.watchers:
+                        watcher.waiting(steps[0])
+                    time.sleep(_POLL_S)
+        except BaseException:
+            self._stopping.set()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return failures
+
+    def load(self, step: Step) -> Result:
+        """A stored result, rebuilt first if it turns out to be damaged."""
+        result = self.folder.store.load(step.key)
+        if result is None:
+            self._compute(step)
+            result = self.folder.store.load(step.key)
+        if result is None:
+            raise UserError(f"{self.folder.root} does not give back {step.key}. Check the disk.")
+        return result
+
+    def facts(self, step: Step) -> dict[str, Any]:
+        record = self.folder.store.record(step.key)
+        return record["facts"] if record else self.load(step).facts
+
+    def checkpoint(self, step: Step) -> Path:
+        return self.folder.checkpoint(step)
+
+    def check_stopped(self) -> None:
+        if self._stopping.is_set():
+            raise _Abandoned
+
+    def report(self, step: Step, share_done: float, curves: list[dict[str, float]]) -> None:
+        self.check_stopped()
+        for watcher in self.watchers:
+            watcher.progressed(step, share_done, curves)
+
+    def _attempt(self, step: Step) -> bool | Failure | None:
+        """True once the result is stored, or None while another process holds the step."""
+        if self.folder.store.has(step):
+            return True
+        claim = self._leases.get(step.key) or lease(self.folder.lock(step))
+        try:
+            claim.acquire(blocking=False)
+        except Timeout:
+            self._leases[step.key] = claim
+            return None
+        log = self.folder.log(step)
+        try:
+            if not self.folder.store.has(step):
+                self._compute(step)
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            if self.folder.store.has(step):  # we were frozen, and another process took over
+                return True
+            write_whole(log, f"{step.title}\n{traceback.format_exc()}".encode())
+            cause = (
+                str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            )
+            return Failure(step, cause, log, _bare(error))
+        finally:
+            claim.release()
+        log.unlink(missing_ok=True)
+        return True
+
+    def _compute(self, step: Step) -> None:
+        self.report(step, 0, [])
+        started = time.perf_counter()
+        result = step.run(self)
+        self.folder.store.put(step, result, time.perf_counter() - started)
+        self.folder.checkpoint(step).unlink(missing_ok=True)
+        self.computed.append(step)

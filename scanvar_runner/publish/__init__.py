@@ -1,1 +1,0 @@
-"""Views of a study folder: terminal, CSV and MLflow."""

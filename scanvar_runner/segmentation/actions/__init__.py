@@ -1,0 +1,1 @@
+"""The options of `action` that only this task has."""

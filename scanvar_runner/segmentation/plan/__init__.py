@@ -1,0 +1,1 @@
+"""From an experiment and a cohort of scans to steps."""

@@ -1,0 +1,99 @@
+"""Steps that predict masks for some scans of one scanner."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from scanvar_runner.colour.probes import Probe
+from scanvar_runner.engine.hardware import Hardware
+from scanvar_runner.engine.step import Result, Step, Workspace
+from scanvar_runner.scans.normalising import FitReference, normalising
+from scanvar_runner.scans.overview import ReadOverview
+from scanvar_runner.scans.truth import ReadMask
+from scanvar_runner.segmentation.methods import Untrained
+from scanvar_runner.training.step import Training
+
+if TYPE_CHECKING:
+    from scanvar_runner.cohort.frame import Frame
+
+Segment = Callable[["Frame"], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Predict(Step):
+    """Its arrays are masks of whole overviews, named by their position in `scans`."""
+
+    kind: ClassVar = "prediction"
+    imports: ClassVar = ("cohort.frame",)
+    scans: tuple[ReadOverview, ...]
+    margin_px: int | None
+    reference: FitReference | None
+    probe: Probe | None
+
+    @property
+    def title(self) -> str:
+        return f"segmenting slides on {self.scans[0].scan.scanner}"
+
+    @property
+    def effort(self) -> float:
+        return 0.01 * len(self.scans)
+
+    @abstractmethod
+    def segmenter(self, work: Workspace) -> Segment: ...
+
+    def run(self, work: Workspace) -> Result:
+        segment, normalise = self.segmenter(work), normalising(self.reference, work)
+        masks, unnormalised = {}, []
+        for position, scan in enumerate(self.scans):
+            frame = scan.frame(work, self.margin_px)
+            if (seen := normalise(frame)) is None:
+                unnormalised.append(scan.scan.slide)  # and kept: dropping it would break the pairs
+            seen = seen or frame
+            masks[str(position)] = frame.paste(
+                segment(self.probe.apply(seen) if self.probe else seen)
+            )
+        return Result({"unnormalised": unnormalised, "device": self.device(work)}, masks)
+
+    def device(self, work: Workspace) -> str:
+        return "cpu"
+
+
+@dataclass(frozen=True, eq=False)
+class PredictUntrained(Predict):
+    method: Untrained
+
+    def segmenter(self, work: Workspace) -> Segment:
+        return self.method.segment
+
+
+@dataclass(frozen=True, eq=False)
+class PredictWithNetwork(Predict):
+    weights: Training
+    threshold: float
+
+    def runs_alone(self, hardware: Hardware) -> bool:
+        return self.weights.runs_alone(hardware)
+
+    def device(self, work: Workspace) -> str:
+        return work.hardware.describe()["device"]
+
+    def segmenter(self, work: Workspace) -> Segment:
+        from scanvar_runner.segmentation.inference import probabilities
+
+        network = self.weights.ready(work)
+        return lambda frame: (
+            probabilities(network, frame, self.weights.architecture.input_px) > self.threshold
+        )
+
+
+Predicted = Predict | tuple[ReadMask, ...]  # by us, or elsewhere
+
+
+def predicted_masks(predicted: Predicted, work: Workspace) -> Iterator[np.ndarray]:
+    if isinstance(predicted, Predict):
+        arrays = work.load(predicted).arrays
+        return (arrays[str(position)] for position in range(len(predicted.scans)))
+    return (given.mask(work) for given in predicted)

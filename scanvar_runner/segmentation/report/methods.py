@@ -1,0 +1,184 @@
+"""The methods paragraphs of this task."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from scanvar_runner.engine.keys import plain
+from scanvar_runner.segmentation.results.wording import scanners
+from scanvar_runner.stats.comparisons import MEANINGS
+from scanvar_runner.stats.rules import PATIENTS_TO_HOLD
+from scanvar_runner.training.components import ADAM
+from scanvar_runner.training.losses import CROSS_ENTROPY
+from scanvar_runner.views.report.methods import callbacks, choice, component, spelt_out
+from scanvar_runner.views.results import Results
+from scanvar_runner.views.wording import counted, listed
+
+_KINDS = {
+    "Threshold": "Otsu's threshold on the haematoxylin channel",
+    "ActiveContour": "a morphological Chan-Vese contour",
+    "GivenMasks": "masks that were predicted elsewhere",
+    "ExternalModel": "a model that was trained elsewhere, on slides unknown to this tool",
+    "PaperUNet": "a U-Net",
+    "LibraryNetwork": "a network of segmentation-models-pytorch",
+    "Supervised": "supervised training",
+    "FineTuning": "fine-tuning on the target's annotations",
+    "Adversarial": "domain-adversarial training against the other scanners' images",
+    "AdaptiveNorm": "recomputing batch-norm statistics on the target's images",
+    "Calibration": "a colour map fitted on slides that both had scanned",
+    "Mixup": "training in stains mixed with a partner's",
+}
+_LOSSES = {"cross_entropy": "binary cross-entropy", "dice": "the soft Dice loss of each image"}
+
+_TESTS = {
+    "friedman": "Friedman's test",
+    "nemenyi": "Nemenyi's post-hoc test",
+    "wilcoxon": "Wilcoxon's signed-rank test",
+    "kruskal-wallis": "the Kruskal-Wallis test",
+    "dunn": "Dunn's post-hoc test with Holm's correction",
+    "mann-whitney": "the Mann-Whitney test",
+}
+
+
+def _named(values: Mapping[str, Any], *, but: object = None) -> str:
+    """`but` is an augmentation that has a sentence of its own."""
+    return choice({n: v for n, v in values.items() if (n, v) != ("augmentation", but)}, _KINDS)
+
+
+def _cohort(result: Results) -> str:
+    patients, names = result.record.patients, scanners([result])
+    return (
+        f"the {'synthetic ' * result.record.synthetic}cohort {result.labels['cohort']} had "
+        f"{counted(len(patients), 'slide')} from {counted(len(set(patients.values())), 'patient')} "
+        f"(a slide with no patient id counts as one), and the scanners studied were {listed(names)}"
+    )
+
+
+def _reading(result: Results) -> str:
+    settings = result.record.settings
+    text = f"scans were resampled to {settings['overview_mpp']:g} µm per pixel"
+    if settings["frame"] == "tissue":
+        text += f" and framed to their tissue with a margin of {settings['frame_margin_px']} px"
+    if given := ", ".join(spelt_out({name: settings[name] for name in ("scanner", "labels")})):
+        text += f" ({given})"
+    if result.record.artefacts == "remove":
+        text += "; pen ink, dust and coverslip edges were found and kept from the methods"
+    if settings["transfer"]:
+        text += (
+            "; unannotated scans took outlines from another scan of their slide by registration, "
+            "where it succeeded, and were scored only where both scans overlap"
+        )
+    return text
+
+
+def _method(result: Results) -> str:
+    return f"segmentation was by {_named(result.record.settings['method'])}"
+
+
+def _budget(result: Results) -> str:
+    settings = result.record.settings
+    if not result.record.trainings:
+        return ""
+    budget = dict(settings["budget"])
+    return (
+        f"networks had the budget {budget.pop('name')} ({', '.join(spelt_out(budget))}) and the "
+        f"seed {settings['seed']}, with about {settings['validation_share']:.0%} of the training "
+        f"patients kept for validation and probabilities cut at {settings['threshold']:g}"
+    )
+
+
+def _objective(result: Results) -> str:
+    """A record leaves out a setting that is at its default."""
+    if not result.record.trainings:
+        return ""
+    loss = result.record.settings.get("loss", plain(CROSS_ENTROPY))
+    terms = (
+        name if loss[key] == 1 else f"{loss[key]:g} × {name}"
+        for key, name in _LOSSES.items()
+        if loss[key]
+    )
+    optimiser = component(result.record.settings.get("optimiser", plain(ADAM)))
+    return f"the loss was {' plus '.join(terms)}, and the optimiser {optimiser}"
+
+
+def _augmentation(result: Results) -> str:
+    own = result.record.settings["regime"]["training"]["augmentation"]
+    return f"augmentation had {', '.join(spelt_out(own))}" if result.record.trainings else ""
+
+
+def _regime(result: Results) -> str:
+    regime = result.record.settings["regime"]
+    if not result.record.trainings:
+        return ""
+    usual = regime["training"]["augmentation"]
+    where = "all annotated scanners together" if regime["pooled"] else "each source scanner"
+    then = (
+        f", followed by {_named(regime['adaptation'], but=usual)}" if regime["adaptation"] else ""
+    )
+    if regime["standardised"]:
+        then += ", with each image's white point and contrast standardised"
+    return f"the regime was {_named(regime['training'], but=usual)}, on {where}{then}"
+
+
+def _normaliser(result: Results) -> str:
+    normaliser = result.record.settings["normalisation"]
+    if not normaliser:
+        return ""
+    return f"scans of other scanners were mapped to the source's colours by {_named(normaliser)}"
+
+
+def _folds(result: Results) -> str:
+    settings = result.record.settings
+    used = {row["fold"] for table in ("scores", "consistency") for row in result.tables[table]}
+    how = f"the same on every scanner (fold_seed={settings['fold_seed']})"
+    how = "as the manifest gave them" if settings.get("given_folds") else how
+    return (
+        f"slides were split by patient into {settings['folds']} folds, {how}, and results come "
+        f"from {len(used)} of them"
+    )
+
+
+def _scoring(result: Results) -> str:
+    if not result.tables["scores"]:
+        return ""
+    return (
+        "each slide was scored on its overview by the Matthews correlation (MCC), with true "
+        "negatives counted up to its largest scanned area, by Dice, and by the Hausdorff distance "
+        "between boundaries; slides with nothing annotated entered no mean of these"
+    ) + "".join(
+        f"; {metric.label} was computed by the lab's own code (digest {metric.definition[:12]})"
+        for metric in result.added_metrics
+    )
+
+
+def _consistency(result: Results) -> str:
+    if not result.tables["consistency"]:
+        return ""
+    return "predictions for one slide on two scanners were registered and compared by Dice"
+
+
+def _statistics(result: Results) -> str:
+    rules = result.rules
+    if not (kinds := result.tables["headlines"][0].get("comparison")):
+        return ""
+    used = {row["test"] for row in result.tables["tests"] + result.tables["posthoc"]}
+    tests = listed(text for name, text in _TESTS.items() if name in used)
+    return (
+        f"the targets of each source were compared over {rules.blocks}s by {tests}, with an exact "
+        "or permutation p for an omnibus test of few or tied values; changes from in-domain "
+        f"({'; '.join(text for kind, text in MEANINGS.items() if kind in kinds)}) were given 95% "
+        f"bootstrap intervals over {rules.blocks}s (the outer ends of the expanded percentile and "
+        f"the studentised intervals) and judged against margins of {rules.margin:g} for MCC, "
+        f"{rules.found_margin:g} for the share of objects found and {rules.false_margin:g} plus "
+        "half the in-domain number for false objects a slide, given at least "
+        f"{counted(rules.fewest_patients, 'patient')}; to hold, a method also needed "
+        f"{PATIENTS_TO_HOLD} patients and an in-domain MCC of {rules.lowest_in_domain_mcc:g}"
+    )
+
+
+PARAGRAPHS = {
+    "Data.": [_cohort, _reading],
+    "Segmentation.": [_method],
+    "Training.": [_budget, _objective, callbacks, _augmentation, _regime],
+    "Colour.": [_normaliser],
+    "Evaluation.": [_folds, _scoring, _consistency, _statistics],
+}

@@ -1,0 +1,1 @@
+"""Stored scores as tables, and as a run prints them."""

@@ -1,0 +1,56 @@
+"""The ranking of all experiments in a study folder, and each remedy beside its baseline."""
+
+from collections.abc import Iterator, Sequence
+
+from scanvar_runner.engine.keys import digest
+from scanvar_runner.rows import as_row
+from scanvar_runner.segmentation.experiment import without_remedy
+from scanvar_runner.segmentation.results.tables import RANKING, REMEDIES
+from scanvar_runner.views.probes import Rows, compared
+from scanvar_runner.views.results import Results
+from scanvar_runner.views.table import Table
+
+_DATA = "cohort overview_mpp scanner labels artefacts check_scans transfer folds fold_seed"
+_JUDGED = ("verdict", "verdict_reason", "mcc_change", "mcc_change_low", "mcc_change_high")
+
+
+def ranking_tables(results: Sequence[Results]) -> Iterator[Table]:
+    """A probe is a diagnosis, and no method to choose."""
+    return compared([RANKING, REMEDIES], [r for r in results if not r.is_probed], _rows)
+
+
+def _rows(results: list[Results]) -> Rows:
+    from scanvar_runner.stats.ranking import Candidate, rank, remedies
+
+    candidates = []
+    for result in results:
+        record, own = result.record, result.settings_without()
+        data = record.cohort_content, result.status == "outdated", [*map(own.get, _DATA.split())]
+        budget = digest(own["budget"]) if record.trainings else ""
+        settings = record.settings | {"seed": 0}, own, without_remedy(own)
+        repeat_of, itself, plain = map(digest, settings)
+        rows = result.tables["scores"], result.tables["consistency"]
+        candidates.append(
+            Candidate(
+                record.name, digest(data), budget, repeat_of, itself, plain, result.rules, *rows
+            )
+        )
+    needs = {result.record.name: result.record.needs for result in results}
+    yield from (("ranking", as_row(r) | {"needs": needs[r.experiment]}) for r in rank(candidates))
+
+    summaries = {
+        (r.record.name, row["in_domain"], row["target"]): row
+        for r in results
+        for row in r.tables["summary"]
+    }
+    for name, baseline, (source, target), gain in remedies(candidates):
+        row = {"experiment": name, "baseline": baseline, "source": source, "target": target}
+        figures = {"n": gain.slides, "mcc_before": gain.before.mean, "mcc_after": gain.after}
+        sides = {"before": baseline, "after": name}
+        judged = {when: summaries.get((own, source, target), {}) for when, own in sides.items()}
+        # A change against the target's own model and one against other slides are not alike.
+        are_alike = len({own["comparison"] for own in judged.values() if "comparison" in own}) == 1
+        verdicts = {
+            f"{c}_{w}": judged[w].get(c) if are_alike else None for w in sides for c in _JUDGED
+        }
+        yield "remedies", row | figures | gain.change.columns("gain") | verdicts

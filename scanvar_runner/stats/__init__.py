@@ -1,0 +1,1 @@
+"""The scientific decisions: tests, intervals, verdicts, baselines, rankings and advice."""

@@ -1,0 +1,93 @@
+"""What all steps that make a network's weights have in common."""
+
+import re
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from scanvar_runner.engine.hardware import Hardware, free_memory
+from scanvar_runner.engine.step import Cost, Fit, Result, Workspace
+from scanvar_runner.options import ADDED, AS_BLUEPRINT
+from scanvar_runner.training.components import PLAIN_TRAINER, TrainerSettings
+from scanvar_runner.training.settings import Architecture, Epochs
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from scanvar_runner.training.job import Trained, TrainingJob
+
+_WORTH_COLLECTING = 10  # in effort; lesser trainings hold a few MB
+
+
+@dataclass(frozen=True, eq=False)
+class Training(Fit):
+    kind: ClassVar = "weights"
+    architecture: Architecture = field(metadata=AS_BLUEPRINT)
+    schedule: Epochs
+    precision: str
+    seed: int
+    trainer: TrainerSettings = field(default=PLAIN_TRAINER, metadata=ADDED, kw_only=True)
+
+    @property
+    @abstractmethod
+    def images_seen(self) -> float:
+        """In training steps; a validation image costs about a third of one."""
+
+    @abstractmethod
+    def fit(self, work: Workspace) -> "Trained": ...
+
+    def cost(self, hardware: Hardware, timed: dict[object, Cost]) -> Cost:
+        from scanvar_runner.training.throughput import cost_per_image
+
+        if (shape := (repr(self.architecture), self.schedule.batch_size)) not in timed:
+            timed[shape] = cost_per_image(self.architecture, max(2, shape[1]), hardware)
+        return Cost(timed[shape].seconds * self.images_seen, timed[shape].bytes)
+
+    def runs_alone(self, hardware: Hardware) -> bool:
+        return (
+            hardware.is_filled(self.architecture.fits_one_core) or not self.trainer.is_thread_safe
+        )
+
+    def load_modules(self) -> None:
+        super().load_modules()
+        for component in self.trainer.components:
+            component.factory()
+
+    def job(self, work: Workspace, network: "nn.Module", seed: int) -> "TrainingJob":
+        from scanvar_runner.training.job import TrainingJob
+
+        return TrainingJob(
+            network=network,
+            input_px=self.architecture.input_px,
+            schedule=self.schedule,
+            seed=seed,
+            hardware=work.hardware,
+            checkpoint=work.checkpoint(self),
+            checkpoint_every_s=work.checkpoint_every_s,
+            on_step=work.check_stopped,
+            on_epoch=lambda curves: work.report(self, len(curves) / self.schedule.epochs, curves),
+            name=re.sub(r"\W+", "-", f"{self.title[:60]} {self.key}"),
+            trainer=self.trainer,
+        )
+
+    def run(self, work: Workspace) -> Result:
+        work.hardware.take_cores(self.architecture.fits_one_core)
+        trained = self.fit(work)
+        if self.effort > _WORTH_COLLECTING or self.runs_alone(work.hardware):
+            free_memory()
+        facts = {
+            "curves": trained.curves,
+            "best_epoch": trained.best_epoch,
+            "resumed_at_epoch": trained.resumed_at_epoch,
+        }
+        return Result(facts | work.hardware.describe(), trained.weights)
+
+    def network(self, work: Workspace) -> "nn.Module":
+        from scanvar_runner.training.weights import restore
+
+        return restore(self.architecture, work.load(self).arrays)
+
+    def ready(self, work: Workspace) -> "nn.Module":
+        """The trained network on its device, with the cores that it trained on."""
+        work.hardware.take_cores(self.architecture.fits_one_core)
+        return self.network(work).to(work.hardware.torch_device())

@@ -1,0 +1,43 @@
+"""Between a network and its stored weights, and applying it in float32."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+if TYPE_CHECKING:
+    from scanvar_runner.training.settings import Architecture
+
+
+def restore(architecture: Architecture, weights: Mapping[str, np.ndarray]) -> nn.Module:
+    network = architecture.build(seed=None)
+    network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+    return network.eval().to(memory_format=torch.channels_last)
+
+
+def weights_of(state: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: value.cpu().contiguous().numpy() for name, value in state.items()}
+
+
+def network_input(images: Tensor) -> Tensor:
+    """(n, h, w, 3) in 0-255 as (n, 3, h, w) in 0-1, still channels-last in memory."""
+    return images.permute(0, 3, 1, 2) / 255
+
+
+@torch.inference_mode()
+def applied(network: nn.Module, images: np.ndarray) -> Tensor:
+    """Its output for (n, h, w, 3) uint8, in float32 whatever it was trained in."""
+    batch = torch.from_numpy(images).to(next(network.parameters()).device)
+    # Left to itself, cuDNN rounds to TF32, and an export would not score quite the same.
+    exact = (
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+        if batch.is_cuda
+        else nullcontext()
+    )
+    with exact:
+        return network(network_input(batch))

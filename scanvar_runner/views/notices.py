@@ -1,0 +1,32 @@
+"""The warnings that go on the page, and on every figure and table that leaves it."""
+
+from collections.abc import Sequence
+
+from scanvar_runner.rows import Row, grouped
+from scanvar_runner.views.blocks import Notice
+from scanvar_runner.views.results import STATUS_MEANING, Results, data_label
+from scanvar_runner.views.wording import counted, listed
+
+SYNTHETIC = Notice("SYNTHETIC data", "an illustration, and no evidence about real scanners")
+
+
+def notices(results: Sequence[Results], rows: Sequence[Row] = ()) -> list[Notice]:
+    """For whatever shows these experiments of one task, and these rows about their cohort."""
+    labels = [*(result.labels for result in results), *rows]
+    found = [SYNTHETIC] if any(row["data"] == data_label(True) for row in labels) else []
+    budgets = [result.record.settings["budget"] for result in results if result.record.trainings]
+    for (name,), own in grouped(budgets, "name").items():
+        sizes = " or ".join(dict.fromkeys(map(results[0].task.budget_sizes, own)))
+        found.append(
+            Notice(f"budget={name}", sizes + ", not the published budget" * (name != "paper"))
+        )
+    for status, meaning in STATUS_MEANING.items():
+        names = [row.get("experiment", "the cohort") for row in labels if row["status"] == status]
+        if names and status != "complete":
+            which = f" ({listed(names, 3)})" if results and len(names) < len(labels) else ""
+            found.append(Notice(status.upper(), meaning + which))
+    found += results[0].task.cautions(results) if results else []
+    if slides := {slide for result in results for slide in result.record.left_out}:
+        cause = "whose scans do not match; scans.csv has the causes"
+        found.append(Notice("LEFT OUT", f"{counted(len(slides), 'slide')} {cause}"))
+    return found
