@@ -22,7 +22,7 @@ from commands import finish, start
         ("budget.name=mine", "Error: budget.name=mine needs budget=quick"),
         ("task=mitosis loss=dice", "is for task=segmentation"),
         ("task=mitosis optimiser=sgd", "budget.weight_decay"),
-        ("task=mitosis +optimiser=sgd", "no option named optimiser"),
+        ("task=mitosis +optimiser.momentum=0.5", "is for task=segmentation"),
         ("loss.cross_entropy=0", "one must be positive"),
         ("loss.dice=much", "loss.dice=much"),
         ("optimiser.weight_decay=-1", "optimiser.weight_decay=-1"),
