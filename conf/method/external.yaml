@@ -1,15 +1,14 @@
-# A model made elsewhere, as an ONNX file or one from torch.export.save. It is not trained.
+# A model made elsewhere, which is not trained. Each task adds its own settings to these.
+defaults:
+  - _self_
+  - external@_here_: ${task}
+
 name: external
-_target_: scanvar_runner.segmentation.methods.ExternalModel
-path: ???
-input_px: ???  # the side of its square input
+path: ???  # ONNX, torch.export, TorchScript, a state_dict or a Lightning checkpoint
+module: null  # for weights alone: the class or function that builds the network
+arguments: {}  # passed on to it, as in +method.arguments.classes=2
 scaling: ???  # of RGB: unit (0 to 1), byte (0 to 255), signed (-1 to 1), imagenet or custom
-output: ???  # logits, probabilities, multilabel (a sigmoid for each channel) or classes
-output_name: null  # which output to score, if there are several
-margin_px: null  # input pixels that its map leaves out on each side; null finds out by trying it
 mean: null  # for scaling=custom: three values each, applied to 0-1
 std: null
-foreground: null  # which output channel is the object, if there are several; or which class
 layout: nchw  # or nhwc
-fit: pad  # the frame keeps its aspect; or stretch; or tiles, at overview_mpp
-threshold: ${threshold}
+output_name: null  # which output to score, if there are several

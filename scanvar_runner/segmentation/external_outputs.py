@@ -10,34 +10,19 @@ _ROUNDING = 1e-3  # of a probability in half precision
 _AS_CLASSES = "Set method.output=classes, and method.foreground to the object's number."
 
 
-def planes_of(model: ExternalSettings, outputs: dict[str, np.ndarray]) -> np.ndarray:
-    """The chosen output as (channels, side, side)."""
-    name, output = model.path.name, _chosen(model, outputs)
-    array = output[0] if output.ndim == 4 and len(output) == 1 else output
-    # A converter can leave the output in another layout than the input, and the square side tells.
-    layouts = [array, np.moveaxis(array, 2, 0)] if array.ndim == 3 else []
-    layouts = [array[None]] if array.ndim == 2 else layouts
-    ordered = layouts if model.layout == "nchw" else layouts[::-1]
-    planes = next((one for one in ordered if one.shape[1] == one.shape[2]), None)
-    if planes is None:
-        raise UserError(
-            f"{name} gives shape {output.shape}, which is no square map of pixels. "
-            "Check method.layout."
+def maps_of(model: ExternalSettings, output: np.ndarray) -> np.ndarray:
+    """A batch's output as (n, channels, side, side)."""
+    if output.ndim == 2 or output.shape[-1] != output.shape[-2]:
+        advice = (
+            "For a classifier or an encoder, use task=tiles."
+            if output.ndim == 2
+            else "Check method.layout."
         )
-    if not np.isfinite(planes).all():
-        raise UserError(f"{name} gives values that are not numbers. Check method.scaling.")
-    return planes
-
-
-def _chosen(model: ExternalSettings, outputs: dict[str, np.ndarray]) -> np.ndarray:
-    if model.output_name is None and len(outputs) == 1:
-        return next(iter(outputs.values()))
-    if model.output_name not in outputs:
-        offered = ", ".join(f"'{name}' {output.shape}" for name, output in outputs.items())
         raise UserError(
-            f"{model.path.name} gives {offered}. Set method.output_name to the one to score."
+            f"{model.path.name} gives shape {output.shape}, which is no square map of pixels. "
+            f"{advice}"
         )
-    return outputs[model.output_name]
+    return output[:, None] if output.ndim == 3 else output
 
 
 def foreground(model: ExternalSettings, planes: np.ndarray) -> np.ndarray:

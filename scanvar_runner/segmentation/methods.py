@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.options import Choice, Count, Whole, options
 from scanvar_runner.segmentation.external_settings import ExternalSettings
 
@@ -34,6 +35,10 @@ class Untrained(Method, ABC):
         `frame.rgb` is (height, width, 3) uint8 at `overview_mpp`, cut to the tissue. `frame.glass`
         is the colour of no stain, and `frame.scanned` is false where nothing was recorded.
         """
+
+    def segment_on(self, hardware: Hardware, frame: "Frame") -> "np.ndarray":
+        """As `segment`, for a method that can use a GPU."""
+        return self.segment(frame)
 
 
 class Network(Method, ABC):
@@ -111,12 +116,15 @@ class ExternalModel(ExternalSettings, Untrained):
     def try_out(self) -> None:
         from scanvar_runner.segmentation.external import try_out
 
-        try_out(self)
+        try_out(self, Hardware())
 
     def segment(self, frame: "Frame") -> "np.ndarray":
+        return self.segment_on(Hardware(), frame)
+
+    def segment_on(self, hardware: Hardware, frame: "Frame") -> "np.ndarray":
         from scanvar_runner.segmentation.external import probabilities
 
-        return probabilities(self, frame) > self.threshold
+        return probabilities(self, frame, hardware) > self.threshold
 
 
 @options

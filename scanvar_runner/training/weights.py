@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,11 +33,12 @@ def network_input(images: Tensor) -> Tensor:
 def applied(network: nn.Module, images: np.ndarray) -> Tensor:
     """Its output for (n, h, w, 3) uint8, in float32 whatever it was trained in."""
     batch = torch.from_numpy(images).to(next(network.parameters()).device)
-    # Left to itself, cuDNN rounds to TF32, and an export would not score quite the same.
-    exact = (
-        torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
-        if batch.is_cuda
-        else nullcontext()
-    )
-    with exact:
+    with exactly(batch.device):
         return network(network_input(batch))
+
+
+def exactly(device: torch.device) -> AbstractContextManager[object]:
+    """Left to itself, cuDNN rounds to TF32, and a GPU would not score quite as a CPU does."""
+    if device.type != "cuda":
+        return nullcontext()
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)

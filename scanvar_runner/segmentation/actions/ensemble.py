@@ -68,7 +68,7 @@ class Ensemble:
 
     def _probabilities(self, frame: Frame, member: Member) -> np.ndarray:
         if isinstance(self._experiment.method, Untrained):
-            return self._experiment.method.segment(frame)
+            return self._experiment.method.segment_on(self._hardware, frame)
         from scanvar_runner.segmentation.inference import probabilities
 
         with self._turn:

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -66,7 +67,7 @@ class PredictUntrained(Predict):
     method: Untrained
 
     def segmenter(self, work: Workspace) -> Segment:
-        return self.method.segment
+        return partial(self.method.segment_on, work.hardware)
 
 
 @dataclass(frozen=True, eq=False)
