@@ -60,6 +60,8 @@ def checked(kind: Callable[..., T], values: Mapping[str, Any], prefix: str = "")
             raise UserError(
                 f"There is no option named {key}. With task= and method=, --help lists them."
             ) from None
+        if mistake["type"] == "missing":
+            raise UserError(f"{key} must be given.") from None
         cause = mistake["msg"].replace("Input", "it", 1).removeprefix("Value error, ")
         raise UserError(f"{key}={mistake['input']} cannot be used: {cause}.") from None
 

@@ -5,7 +5,7 @@ import hashlib
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
 from functools import cache, cached_property, partial
 from importlib.util import find_spec
@@ -14,6 +14,8 @@ from typing import Any
 
 from scanvar_runner.errors import UserError
 from scanvar_runner.options import is_ours, options
+
+_loaded: dict[str, str] = {}  # the digest that each of a lab's packages had when we imported it
 
 
 @options
@@ -61,6 +63,21 @@ class Plugin:
         """The function with its settings, or one instance of the class."""
         found = resolved(self.target, self.code)
         return self.created() if isinstance(found, type) else partial(found, **self.arguments)
+
+
+def afresh(target: str) -> Any:
+    """What `target` names, from its files as they are now.
+
+    A notebook may have imported them before an edit, and old code would then get the new digest.
+    """
+    package = target.partition(".")[0].partition(":")[0]
+    if package != "__main__" and _is_local(package):
+        packages, digest = _sources(package)
+        if _loaded.get(package) != digest:
+            for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+                del sys.modules[name]
+            _loaded[package] = digest
+    return pkgutil.resolve_name(target)
 
 
 def resolved(target: str, code: str) -> Any:
@@ -115,6 +132,10 @@ def file_digest(path: Path) -> str:
 
 def source_digest(module: str) -> str:
     """Of its whole package, and of the lab's other modules that this imports, however late."""
+    return _sources(module)[1]
+
+
+def _sources(module: str) -> tuple[list[str], str]:
     packages, digests = [module.partition(".")[0]], []
     if not _files(packages[0]):
         raise UserError(
@@ -123,9 +144,9 @@ def source_digest(module: str) -> str:
     for package in packages:
         for path in _files(package):
             digests.append(file_digest(path))
-            found = () if _is_installed(path) else sorted(set(_imports(path)))
+            found = () if _is_installed(path) else _imports(path, digests[-1])
             packages += [name for name in found if name not in packages and _is_local(name)]
-    return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:12]
+    return packages, hashlib.sha256(" ".join(digests).encode()).hexdigest()[:12]
 
 
 def _files(package: str) -> list[Path]:
@@ -138,16 +159,15 @@ def _files(package: str) -> list[Path]:
     return [Path(spec.origin)] if spec.origin and spec.has_location else []
 
 
-def _imports(path: Path) -> Iterator[str]:
+@cache
+def _imports(path: Path, _digest: str) -> list[str]:
     try:
-        tree = ast.parse(path.read_bytes())
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
     except (SyntaxError, ValueError):  # then nothing can import it either
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (name.name.partition(".")[0] for name in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]
+        return []
+    names = [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
+    names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module and not n.level]
+    return sorted({name.partition(".")[0] for name in names})
 
 
 def _is_local(package: str) -> bool:

@@ -3,6 +3,7 @@ defaults:
   - /scans: default
   - /loss: cross_entropy
   - /optimiser: adam
+  - /metrics: null
   - _self_
   - override /method: unet
   - override /regime: single

@@ -15,6 +15,7 @@ from scanvar_runner.study.plan import Descriptives, Plan
 from scanvar_runner.study.request import StudySettings
 from scanvar_runner.study.session import CohortData, Session
 from scanvar_runner.views.console import say
+from scanvar_runner.views.results import version_of
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,8 @@ class Sweep:
         """The session has the cohort as it was listed, and the sweep as it is after screening."""
         saved, listed, shared = [], session.data, session.versions()
         for one in self.distinct:
-            code = digest(outside) if (outside := outside_code(self.command.task)) else ""
-            definitions = {f"metric {m.name}": m.definition for m in one.plan.metrics}
-            definitions[f"task {self.command.task.name}"] = code
-            own = [versions.Version(digest(of), "", now) for of, now in definitions.items() if now]
-            versions.note(session.folder, own := [*versions.of_files(one.experiment), *own])
+            own = list(versions.of_files(one.experiment))
+            versions.note(session.folder, [*own, *map(version_of, one.plan.metrics)])
             tested = [cell for cell in one.plan.cells if not cell.is_validation]
             trainings = (training for cell in one.plan.cells for training in cell.trainings)
             record = ExperimentRecord(
@@ -74,6 +72,7 @@ class Sweep:
                 artefacts=one.identity.settings.get("artefacts", "remove"),
                 trainings={t.key: {"title": t.title} | asdict(t.place) for t in trainings},
                 metrics=plain(one.plan.metrics),
+                code=outside_code(self.command.task),
             )
             asked = [row for row, cell in zip(record.cells, tested, strict=True) if cell.selected]
             records.save_experiment(session.folder, record, asked, is_added=one.is_added)

@@ -55,6 +55,8 @@ def _as_override(argument: str, sweeps: bool) -> str:
         return argument
     if key in _GROUPS_WITH_FILES and value.lower().endswith((".yaml", ".yml")):
         return f"{key}_file={_quoted(value)}"
+    if key == "metrics" and (lists := re.fullmatch(r"\[(.*)\]", value)):
+        return f"{key}=[{_listed(lists[1])}]"
     if key in _TEXT:
         is_sweep = sweeps and "," in value and not Path(value).exists()
         return f"{key}={_listed(value) if is_sweep else _quoted(value)}"

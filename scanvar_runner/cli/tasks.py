@@ -19,8 +19,18 @@ def packaged() -> dict[str, Task]:
 
 def task_named(target: str) -> Task:
     kind = located(target, "task")
-    if not (isinstance(kind, type) and issubclass(kind, Task) and hasattr(kind, "name")):
-        raise UserError(f"task._target_={target} must be a subclass of Task that sets `name`.")
-    if (ours := packaged().get(kind.name)) and type(ours) is not kind:
+    needed = ("name", "session")
+    if not (
+        isinstance(kind, type) and issubclass(kind, Task) and all(hasattr(kind, n) for n in needed)
+    ):
+        raise UserError(f"task._target_={target} must be a Task that sets `name` and `session`.")
+    if type(ours := packaged().get(kind.name)) is kind:
+        return packaged()[kind.name]
+    if ours:
         raise UserError(f"{target} is named {kind.name}, like one of our tasks. Rename it.")
-    return ours or kind()
+    if "__dataclass_fields__" not in vars(kind.experiment):
+        raise UserError(f"Put @options above class {kind.experiment.__name__}.")
+    taken = {table.name: table for task in packaged().values() for table in task.tables}
+    for table in (table for table in kind.tables if taken.get(table.name, table) is not table):
+        raise UserError(f"{target} has a table named {table.name}, as our tasks do. Rename it.")
+    return kind()

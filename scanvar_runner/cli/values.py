@@ -1,6 +1,5 @@
 """Parts of a config as checked objects, with any mistake named by its key."""
 
-import pkgutil
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -8,7 +7,7 @@ from omegaconf import OmegaConf
 from scanvar_runner.engine.keys import remember_settings
 from scanvar_runner.errors import UserError
 from scanvar_runner.options import Choice, checked, is_ours
-from scanvar_runner.plugins import Plugin
+from scanvar_runner.plugins import Plugin, afresh
 from scanvar_runner.study.task import Task
 
 
@@ -37,7 +36,7 @@ def built(value: Any, key: str, task: Task) -> Any:
 
 def located(name: str, key: str) -> Any:
     try:
-        return pkgutil.resolve_name(name)
+        return afresh(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(
             f"{key}._target_={name} cannot be imported ({error}). Check its name, and that its "

@@ -6,7 +6,7 @@ from older data drop out.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,7 @@ class ExperimentRecord:
     versions: Sequence[Sequence[str]] = ()  # of the files that it used
     left_out: Sequence[str] = ()  # slides whose scans do not match
     metrics: Sequence[Row] = ()  # those that were asked for beside its task's own
+    code: list[str] = field(default_factory=list)  # of a task from outside this package
 
     @property
     def title(self) -> str:
@@ -97,7 +98,21 @@ def save_experiment(
     """Every shard writes the same record, and beside it the `cells` that it was asked for."""
     path, asked = folder.root / "experiments" / record.name, list(map(_address, cells))
     write_json(path / f"{'baseline' if is_added else 'asked'}-{digest(asked)}.json", asked)
-    write_json(path.with_name(f"{record.name}.json"), vars(record))
+    file = path.with_name(f"{record.name}.json")
+    write_json(file, vars(_with_earlier_metrics(record, read_json(file) or {})))
+
+
+def _with_earlier_metrics(record: ExperimentRecord, earlier: Row) -> ExperimentRecord:
+    """A metric stays with the scores that it was measured beside, even if it is not asked again."""
+    measured = {cell["result"]: cell.get("metrics") for cell in earlier.get("cells", ())}
+    cells = [
+        cell | {"metrics": own | cell.get("metrics", {})}
+        if (own := measured.get(cell["result"]))
+        else cell
+        for cell in record.cells
+    ]
+    metrics = {metric["name"]: metric for metric in (*earlier.get("metrics", ()), *record.metrics)}
+    return replace(record, cells=cells, metrics=list(metrics.values()))
 
 
 def asked_cells(folder: StudyFolder, record: ExperimentRecord) -> list[Row]:

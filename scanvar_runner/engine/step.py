@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, dataclass_transform
 
 from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.engine.keys import digest, plain
@@ -47,22 +47,26 @@ class Workspace(Protocol):
     def report(self, step: "Step", share_done: float, curves: list[dict[str, float]]) -> None: ...
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Step(ABC):
-    """A frozen dataclass (with `eq=False`) whose fields are all that decides its result.
+    """A subclass becomes a frozen dataclass, whose fields are all that decides its result.
 
     The fields make its key. Those that hold steps, or tuples of them, are run first. A class from
     outside this package is also keyed by a digest of its source, so an edit gives new results.
     """
 
-    kind: ClassVar[str]  # in lower-case letters; the store has a folder for each
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    kind: ClassVar[str] = "results"  # in lower-case letters; the store has a folder for each
     version: ClassVar[int] = 1  # raise it when the same fields would give another result
     imports: ClassVar[tuple[str, ...]] = ()  # our modules that it loads only when it runs
 
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False)(cls)
+
     @property
-    @abstractmethod
     def title(self) -> str:
         """What it does, for progress and for errors, as in "reading s1 on A"."""
+        return type(self).__name__
 
     @property
     def effort(self) -> float:
@@ -137,7 +141,6 @@ class Place:
     fold: int
 
 
-@dataclass(frozen=True, eq=False)
 class Fit(Step):
     """A step that learns from one fold's training data."""
 

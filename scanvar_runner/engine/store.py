@@ -63,6 +63,7 @@ class Store:
         """If another process has stored this step meanwhile, its result stands."""
         if (self.root / step.key).exists() and not self.has(step):
             self.discard(step.key)
+        facts = _as_json(step, result)
         # Not NumPy's own format, whose reader is not thread-safe on Python 3.11.
         arrays = {name: np.asarray(array, order="C") for name, array in result.arrays.items()}
         file, content = "arrays.safetensors", safetensors.numpy.save(arrays)
@@ -75,7 +76,7 @@ class Store:
                 "title": step.title,
                 "version": step.version,
                 "settings": step.settings,
-                "facts": result.facts,
+                "facts": facts,
                 "device": result.facts.get("device", "cpu"),
                 "finished_at": round(time.time(), 3),
                 "seconds": round(seconds, 3),
@@ -91,6 +92,16 @@ class Store:
         self.scratch.mkdir(exist_ok=True)
         with suppress(FileNotFoundError):  # another process was quicker
             shutil.rmtree((self.root / key).rename(unique(self.scratch / "damaged")))
+
+
+def _as_json(step: Step, result: Result) -> dict[str, Any]:
+    try:
+        return json.loads(json.dumps(result.facts, allow_nan=False, default=lambda v: v.tolist()))
+    except (AttributeError, ValueError) as error:
+        raise UserError(
+            f"{type(step).__name__}.run must give a Result whose facts are text, numbers, lists "
+            f"and dicts, with None in place of NaN ({error})."
+        ) from error
 
 
 @cache

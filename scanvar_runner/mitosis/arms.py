@@ -67,7 +67,7 @@ class Arms:
                     )
 
     def _first_arm(self, plain: Results) -> Results | None:
-        """The note's own, or the nearest to it, with which every other arm is compared."""
+        """The arm that all others are compared with: `vit8`, at the jitter nearest its default."""
 
         def distance(result: Results) -> tuple[float, str]:
             jitter = result.record.settings["method"]["stain_jitter"]

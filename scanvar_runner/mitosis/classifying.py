@@ -1,7 +1,7 @@
 """Steps that train a classifier on crops, and that apply it."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -24,7 +24,6 @@ Cuts = tuple[CutCrops, ...]
 _BATCH = 256
 
 
-@dataclass(frozen=True, eq=False)
 class CropTraining(Training):
     imports: ClassVar = ("mitosis.training", "mitosis.cutting")
     architecture: TransformerArchitecture = field(metadata=AS_BLUEPRINT)
@@ -48,7 +47,6 @@ class CropTraining(Training):
         return np.concatenate([cut.crops(work, self.architecture.input_px) for cut in cuts])
 
 
-@dataclass(frozen=True, eq=False)
 class Pretrain(CropTraining):
     """It never reads a label."""
 
@@ -67,7 +65,6 @@ class Pretrain(CropTraining):
         return train(Inpainter(job, *images, self.hidden_share, self.weight_decay))
 
 
-@dataclass(frozen=True, eq=False)
 class TrainClassifier(CropTraining):
     classes: tuple[str, ...]
     stain_jitter: float
@@ -97,7 +94,6 @@ class TrainClassifier(CropTraining):
         return train(Classifier(job, own, validation, self.stain_jitter, self.weight_decay))
 
 
-@dataclass(frozen=True, eq=False)
 class Classify(Step):
     """Its arrays have, for each crop, its `chances` by class, its label and its part's number."""
 

@@ -17,7 +17,6 @@ from scanvar_runner.mitosis.cohort import BACKGROUND, CropCohort, CropInputs, Pa
 from scanvar_runner.options import ADDED, UNKEYED
 
 
-@dataclass(frozen=True, eq=False)
 class CutCrops(Step):
     """One part of a case. Its facts name and label its `crops`, in order."""
 

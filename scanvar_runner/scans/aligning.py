@@ -1,6 +1,6 @@
 """Steps that rest on registering two scans of one slide."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from scanvar_runner.cohort.registration import Registration
 
 
-@dataclass(frozen=True, eq=False)
 class Register(Step):
     """That two scans cannot be aligned is a result, with its cause in `failure`."""
 
@@ -59,7 +58,6 @@ def register(first: ReadOverview, second: ReadOverview) -> Register:
     return Register(*sorted((first, second), key=lambda scan: scan.name))
 
 
-@dataclass(frozen=True, eq=False)
 class TransferMask(Truth):
     """An annotation carried over from another scan of the slide.
 
@@ -93,7 +91,6 @@ class TransferMask(Truth):
         return work.load(self).arrays["known"]
 
 
-@dataclass(frozen=True, eq=False)
 class MatchScans(Step):
     """One slide's scans against the first that shows tissue."""
 

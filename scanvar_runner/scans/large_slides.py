@@ -6,7 +6,7 @@ the same, as after a move or a copy, so do all later keys.
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from scanvar_runner.cohort.fingerprint import stamp_if_sampled
@@ -18,7 +18,6 @@ from scanvar_runner.errors import UserError
 from scanvar_runner.scans.overview import ReadOverview
 
 
-@dataclass(frozen=True, eq=False)
 class ReadLargeSlide(ReadOverview):
     pixels: str  # a digest of the overview and its geometry
 

@@ -1,7 +1,6 @@
 """The step that fits a normaliser to a source scanner."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -22,7 +21,6 @@ WITHOUT_PAIRS = "Without such slides, use regime=adabn, regime=robust or normali
 _FEWEST_COLOURS = 200
 
 
-@dataclass(frozen=True, eq=False)
 class FitReference(Fit):
     """Its arrays are what the normaliser needs to know, and a `mosaic` to look at if it has one."""
 
@@ -35,7 +33,6 @@ class FitReference(Fit):
         return f"fitting the colours of {self.place.source}, fold {self.place.fold}"
 
 
-@dataclass(frozen=True, eq=False)
 class FitMosaic(FitReference):
     imports: ClassVar = ("colour.mosaic",)
     normaliser: MosaicNormaliser
@@ -60,7 +57,6 @@ class FitMosaic(FitReference):
         return Result({}, self.normaliser.reference(mosaic) | {"mosaic": mosaic.rgb})
 
 
-@dataclass(frozen=True, eq=False)
 class FitCalibration(FitReference):
     """From the partner's colours to the source's."""
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame
 
 
-@dataclass(frozen=True, eq=False)
 class ReadOverview(Step):
     kind: ClassVar = "overview"
     version: ClassVar = 2

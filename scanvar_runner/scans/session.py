@@ -11,6 +11,7 @@ from scanvar_runner.cohort.scan import LABEL_LISTS, Cohort
 from scanvar_runner.engine.keys import digest, plain
 from scanvar_runner.engine.runner import Runner
 from scanvar_runner.engine.versions import Version
+from scanvar_runner.errors import UserError
 from scanvar_runner.options import as_list, checked, taken
 from scanvar_runner.scans.inspection import inspect
 from scanvar_runner.scans.large_slides import ReadLargeSlide
@@ -39,6 +40,8 @@ class ScanSession(Session):
 
     @staticmethod
     def inputs(values: dict[str, Any], experiments: Mapping[str, Experiment]) -> Inputs:
+        if "labels" not in values:
+            raise UserError("The task's YAML file needs `defaults: [/scans: default]`.")
         labels = {k: as_list(v) if k in LABEL_LISTS else v for k, v in values["labels"].items()}
         return checked(Inputs, taken(Inputs, values) | {"labels": labels})
 
@@ -118,6 +121,6 @@ class ScanSession(Session):
         for scanner in (name for name in cohort.scanners if name not in judged):
             say(
                 f"Nothing can be said of {scanner}: it has no annotations, and no slide in "
-                "common with another scanner. action=predict can still segment its slides.",
+                "common with another scanner.",
                 "yellow",
             )

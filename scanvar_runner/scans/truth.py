@@ -1,6 +1,6 @@
 """Steps that turn a lab's annotations and predictions into masks."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Labelled
 
 
-@dataclass(frozen=True, eq=False)
 class Truth(Step):
     """A mask of one overview."""
 
@@ -71,7 +70,6 @@ class Truth(Step):
         return Labelled(frame, frame.cut(self.mask(work)))
 
 
-@dataclass(frozen=True, eq=False)
 class ReadMask(Truth):
     kind: ClassVar = "annotation"
     version: ClassVar = 2

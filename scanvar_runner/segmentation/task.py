@@ -17,7 +17,7 @@ from scanvar_runner.segmentation.plan.descriptives import plan_agreement, plan_p
 from scanvar_runner.segmentation.plan.planner import Planner
 from scanvar_runner.segmentation.plugged import plugged_method, plugged_metric
 from scanvar_runner.segmentation.results import scores, tables, terminal, tracking, wording
-from scanvar_runner.segmentation.results.descriptives import descriptive_tables
+from scanvar_runner.segmentation.results.descriptives import DESCRIPTIVES
 from scanvar_runner.segmentation.results.ranking import ranking_tables
 from scanvar_runner.segmentation.results.study_tables import study_tables
 from scanvar_runner.study.plan import Descriptives, Plan
@@ -37,7 +37,7 @@ _ACTIONS = "scanvar_runner.segmentation.actions"
 class Segmentation(Task):
     name, session, experiment = "segmentation", ScanSession, SegmentationExperiment
     methods, untrained_method = Method, "hac"
-    tables, metrics = tables.TABLES, (*METRICS, CONSISTENCY)
+    tables, metrics = (*tables.TABLES, *DESCRIPTIVES), (*METRICS, CONSISTENCY)
     actions: ClassVar = {
         "agreement": f"{_ACTIONS}.descriptives:agreement",
         "profile": f"{_ACTIONS}.descriptives:profile",
@@ -48,6 +48,10 @@ class Segmentation(Task):
     show, tracked = staticmethod(terminal.show), staticmethod(tracking.tracked)
 
     def plugged(self, key: str, target: Any, plugin: Plugin) -> Any:
+        if key == "metrics":
+            raise UserError(
+                "A metric needs a name of its own above its `_target_`, such as `iou:`."
+            )
         if key.startswith("metrics."):
             return plugged_metric(key, plugin)
         return (
@@ -58,7 +62,7 @@ class Segmentation(Task):
 
     def refuse(self, request: Request) -> None:
         columns = {column for table in self.tables for column in table.header}
-        used = columns | {"one_class", "series", "headlines", "comparison"}
+        used = columns | {"one_class", "series"}
         for experiment in request.experiments.values():
             assert isinstance(experiment, SegmentationExperiment)
             if not request.study:
@@ -89,7 +93,6 @@ class Segmentation(Task):
         yield from ranking_tables(results)
         with_probes = results if any(result.is_probed for result in results) else []
         yield from compared([PROBES, tables.PROBE_PAIRS, READINGS], with_probes, probe_rows)
-        yield from descriptive_tables(folder)
         yield from study_tables(folder, results)
 
     def sections(self, pictures: "Pictures") -> Mapping[str, Section]:

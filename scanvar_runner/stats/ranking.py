@@ -55,7 +55,11 @@ class Candidate:
         return list(scanner_pairs(self.scores, self.rules.fewest_patients, bool(self.budget)))
 
     def at(self, places: Places) -> "Candidate":
-        """With no single source, its score on a scanner stands for every pair that ends there."""
+        """Itself, as it is compared on these scans.
+
+        A method that was trained on no one scanner has one score on each. That score is copied to
+        every pair whose target the scanner is.
+        """
         if self.has_source:
             return self
         homes = sorted({home for home, _, _ in places})
@@ -123,7 +127,7 @@ def remedies(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str, tuple[
 
 
 def _leagues(candidates: Sequence[Candidate]) -> Iterable[tuple[Places, list[Candidate]]]:
-    """An experiment that trains nothing meets those of every budget."""
+    """Those with the same data and budget. One that trains nothing is ranked with each budget."""
     leagues = {}
     for data in dict.fromkeys(candidate.data for candidate in candidates):
         rivals = [candidate for candidate in candidates if candidate.data == data]
@@ -153,7 +157,7 @@ def _order(own: Rank) -> list[float]:
 
 
 def _keep_reference(own: Rank, whole: Candidate, places: Places) -> None:
-    """In-domain stays its reference scanner, or a loss from there would vanish in the means."""
+    """For a method with no source, in-domain is its reference scanner, and not the mean of all."""
     unspread, mcc = headline(whole.scores, whole.pairs, ()), own.headline.mcc
     if in_domain(whole.scores) and unspread.mcc.in_domain is not None:
         mcc = replace(mcc, in_domain=unspread.mcc.in_domain)

@@ -21,7 +21,7 @@ class Pairing:
     home: str = ""  # the target that counts as in-domain
 
     def is_selected(self, shard: Shard) -> bool:
-        """With no single source, or no partner, it belongs to every shard that is cut by one."""
+        """`source=` and `partner=` do not leave out a pairing that has no such scanner."""
         return (
             (self.source != self.home or allows(shard.source, self.source))
             and (not self.partner or allows(shard.partner, self.partner))

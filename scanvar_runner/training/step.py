@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, ClassVar
 
 from scanvar_runner.engine.hardware import Hardware, free_memory
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _WORTH_COLLECTING = 10  # in effort; lesser trainings hold a few MB
 
 
-@dataclass(frozen=True, eq=False)
 class Training(Fit):
     kind: ClassVar = "weights"
     architecture: Architecture = field(metadata=AS_BLUEPRINT)
@@ -31,7 +30,7 @@ class Training(Fit):
     @property
     @abstractmethod
     def images_seen(self) -> float:
-        """In training steps; a validation image costs about a third of one."""
+        """Over all epochs. A validation image costs about a third as much, and counts so."""
 
     @abstractmethod
     def fit(self, work: Workspace) -> "Trained": ...

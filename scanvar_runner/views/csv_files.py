@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from scanvar_runner.engine.folder import StudyFolder
-from scanvar_runner.errors import ForeignFile
+from scanvar_runner.errors import ForeignFile, UserError
 from scanvar_runner.files import starts_alike
+from scanvar_runner.plugins import outside_code
 from scanvar_runner.views.ledger import Ledger
 from scanvar_runner.views.snapshot import Snapshot, Tasks
 
@@ -13,10 +14,29 @@ def refresh_tables(folder: StudyFolder, tasks: Tasks) -> Snapshot:
     """Under a lock, so that of several jobs the last to write has seen everything."""
 
     def write() -> Snapshot:
-        snapshot, ledger = Snapshot(folder, tasks), Ledger(folder, "tables")
+        snapshot, ledger = Snapshot(folder, tasks), Ledger(folder, "csv")
         if ledger.is_current(snapshot.state):
             return snapshot
-        files, foreign = {}, list[Path]()
+        # Tables that only a lab's task can make stay as they are until it is named again.
+        absent = {name: task for name, task in ledger.parts.items() if task in snapshot.absent}
+        files = {
+            name: (folder.root / name).read_bytes() for name in filter(ledger.is_untouched, absent)
+        }
+        own = {
+            f"{t.name}.csv": n
+            for n, task in tasks.items()
+            if outside_code(task)
+            for t in task.tables
+        }
+        ours = {
+            f"{t.name}.csv"
+            for task in tasks.values()
+            if not outside_code(task)
+            for t in task.tables
+        }
+        for name in own.keys() & absent:
+            raise UserError(f"task={absent[name]} has a table {name} here too. Rename one of them.")
+        ledger.parts, foreign = absent | {n: own[n] for n in own.keys() - ours}, list[Path]()
         always = {t.name for r in snapshot.results for t in r.task.tables if t.is_always_written}
         for table in snapshot.tables.values():
             path = folder.root / (name := f"{table.name}.csv")
@@ -25,7 +45,7 @@ def refresh_tables(folder: StudyFolder, tasks: Tasks) -> Snapshot:
                 foreign += [path] if is_due else []
             elif is_due or path.exists():
                 files[name] = table.csv().encode()
-        ledger.write(files, None if foreign else snapshot.state, prunes=False)
+        ledger.write(files, None if foreign else snapshot.state)
         if foreign:
             raise ForeignFile(foreign[0])
         return snapshot

@@ -16,7 +16,7 @@ class Ledger:
         self._path, self.directory = folder.root / "views" / f"{name}.json", folder.root / directory
         kept = read_json(self._path) or {}
         self._state = kept.get("state")
-        self.parts: dict[str, str] = kept.get("parts", {})  # the state of each experiment shown
+        self.parts: dict[str, str] = kept.get("parts", {})  # whatever the view notes of its parts
         self.files = dict.fromkeys(kept.get("files", ())) | kept.get("checksums", {})
 
     def is_current(self, state: str) -> bool:
@@ -26,13 +26,13 @@ class Ledger:
         path = self.directory / name
         return path.is_file() and zlib.crc32(path.read_bytes()) == self.files.get(name)
 
-    def write(self, files: Mapping[str, bytes], state: str | None, *, prunes: bool = True) -> None:
-        """If it `prunes`, earlier files that are no longer due go, unless someone changed them."""
+    def write(self, files: Mapping[str, bytes], state: str | None) -> None:
+        """Earlier files that are no longer due go, unless someone changed them."""
         self._save(None, [*self.files, *files])  # so that after a kill they are still known as ours
         for name, content in files.items():
             if not (path := self.directory / name).exists() or path.read_bytes() != content:
                 write_whole(path, content)
-        for name in self.files.keys() - files.keys() if prunes else ():
+        for name in self.files.keys() - files.keys():
             is_within = not Path(name).is_absolute() and ".." not in Path(name).parts
             if is_within and (self.files[name] is None or self.is_untouched(name)):
                 (self.directory / name).unlink(missing_ok=True)

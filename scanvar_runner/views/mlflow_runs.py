@@ -55,7 +55,8 @@ class MlflowView:
 
     def show(self, result: Results, figures: Sequence[Path], tracked: Tracked) -> None:
         record = result.record
-        parent = self._parent(record)
+        added = [metric.definition for metric in result.added_metrics]
+        parent = self._parent(record, added)
         run_id = parent.info.run_id
         children = self._children(run_id)
         for key in [] if result.is_probed else result.weights:  # its twin has the same
@@ -80,6 +81,7 @@ class MlflowView:
         )
         note = f"{result.status.capitalize()}: {STATUS_MEANING[result.status]}."
         tags = {"status": result.status, "scanvar.state": state, **tracked.tags}
+        tags |= {"scanvar.metrics": " ".join(added)} if added else {}
         tags["mlflow.note.content"] = f"{SYNTHETIC} {note}" if record.synthetic else note
         self.client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
 
@@ -92,14 +94,17 @@ class MlflowView:
         for table in (table for table in tables if not table.is_empty):
             self.client.log_text(run_id, table.csv(), f"tables/{table.name}.csv")
 
-    def _parent(self, record: ExperimentRecord) -> Run:
+    def _parent(self, record: ExperimentRecord, added: Sequence[str] | None = None) -> Run:
         """MLflow cannot forget a metric, so a run from other data or rules is replaced whole."""
         identity = digest([self.folder.identity, record.name])
         cells = sorted(f"{cell['result']} {cell['home']}" for cell in record.cells)
-        plan = digest([cells, record.statistics, *record.metrics])
+        plan = digest([cells, record.statistics])
         current = None
         for run in list(self._search("scanvar.experiment", identity)):
-            if run.data.tags["scanvar.plan"] == plan and current is None:
+            has_lost = added is not None and {*run.data.tags.get("scanvar.metrics", "").split()} - {
+                *added
+            }
+            if run.data.tags["scanvar.plan"] == plan and not has_lost and current is None:
                 current = run
                 continue
             for stale in (*self._children(run.info.run_id).values(), run):

@@ -27,6 +27,6 @@ def notices(results: Sequence[Results], rows: Sequence[Row] = ()) -> list[Notice
             found.append(Notice(status.upper(), meaning + which))
     found += results[0].task.cautions(results) if results else []
     if slides := {slide for result in results for slide in result.record.left_out}:
-        cause = "whose scans do not match; scans.csv has the causes"
+        cause = "whose scans do not match; action=check gives the causes"
         found.append(Notice("LEFT OUT", f"{counted(len(slides), 'slide')} {cause}"))
     return found

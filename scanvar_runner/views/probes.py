@@ -58,7 +58,7 @@ READINGS = Table(
 def compared(
     tables: Sequence[Table], results: Sequence[Results], make: Callable[[list[Results]], Rows]
 ) -> Iterator[Table]:
-    """Those tables, filled by `make` unless the results are as they were. A row names its owner."""
+    """Those tables, filled by `make` or from the cache. Each row names its `experiment`."""
     own = {result.record.name: result for result in results if result.entries}
     rows: Iterable[tuple[str, Row]] = ()
     if scored := list(own.values()):
@@ -103,7 +103,7 @@ def mean_changes(rows: list[Row]) -> dict[str, float]:
 
 
 def rows_to_show(chapter: Chapter, results: Sequence[Results]) -> list[Row]:
-    """Of the probes' table, after a warning for each of these results that is not complete."""
+    """Warns of any of these results that is not complete, and gives the probes' rows."""
     for result in (result for result in results if result.status != "complete"):
         say(f"{chapter.label(result)}: {STATUS_MEANING[result.status]}.", "yellow")
     rows = chapter.rows(PROBES.name)

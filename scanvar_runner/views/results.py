@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Literal, Protocol, TypeVar
 from scanvar_runner.engine import records, versions
 from scanvar_runner.engine.cache import Cache
 from scanvar_runner.engine.folder import StudyFolder
-from scanvar_runner.engine.keys import digest
+from scanvar_runner.engine.keys import digest, plain
 from scanvar_runner.engine.records import ExperimentRecord
+from scanvar_runner.errors import UserError
 from scanvar_runner.plugins import outside_code
 from scanvar_runner.rows import Row
 from scanvar_runner.stats.rules import Rules
@@ -39,7 +40,8 @@ class Tabulator(Protocol):
     def tabulate(self, result: "Results") -> Mapping[str, Iterable[Row]]:
         """An experiment's rows by table, from `result.entries`. Views add whose rows they are.
 
-        Every command calls it, so leave slow statistics to `result.remembered`.
+        A table or a column whose name starts with an underscore is for the task's own use. Every
+        command calls this, so leave slow statistics to `result.remembered`.
         """
         raise NotImplementedError(f"{type(self).__name__} needs a method tabulate.")
 
@@ -63,14 +65,19 @@ class Results:
     @cached_property
     def tables(self) -> dict[str, Any]:
         """Rows by the name of their table. One that it lacks has none."""
-        return defaultdict(list, self.task.tabulate(self) if self.entries else {})
+        tables = self.task.tabulate(self) if self.entries else {}
+        if outside_code(self.task):
+            _refuse_undeclared(self.task, tables)
+        return defaultdict(list, tables)
 
     @cached_property
     def state(self) -> str:
         """Changes whenever its rows do. An entry never does, so its key and time stand for it."""
-        made = [[cell, entry["finished_at"]] for cell, entry in self.entries]
+        made = [[cell | {"metrics": None}, entry["finished_at"]] for cell, entry in self.entries]
         record = self.record
-        return digest([made, record.statistics, record.patients, record.metrics, self.status])
+        return digest(
+            [made, record.statistics, record.patients, plain(self.added_metrics), self.status]
+        )
 
     def remembered(self, make: Callable[[], T]) -> T:
         return remembered(self.folder, self.record.name, [self], make)
@@ -88,9 +95,18 @@ class Results:
     def rules(self) -> Rules:
         return Rules(**self.record.statistics)
 
-    @property
+    @cached_property
     def added_metrics(self) -> list[Metric]:
-        return [Metric(**values) for values in self.record.metrics]
+        """Those that every stored cell has, and whose code has not been edited since."""
+        return [
+            metric
+            for metric in (Metric(**values) for values in self.record.metrics)
+            if versions.are_current(self.folder, [version_of(metric)])
+            and all(
+                self.folder.store.record(c.get("metrics", {}).get(metric.name, ""))
+                for c in self.cells
+            )
+        ]
 
     @property
     def is_probed(self) -> bool:
@@ -129,7 +145,6 @@ def results_of(folder: StudyFolder, record: ExperimentRecord, task: Tabulator) -
         (cell, entry)
         for cell in asked
         if cell["result"] and (entry := folder.store.record(cell["result"]))
-        if all(map(folder.store.record, cell.get("metrics", {}).values()))
     ]
     # A lab's own model was trained on one scanner, so all from that one is a whole audit.
     sources = {cell["source"] for cell in asked}
@@ -139,9 +154,26 @@ def results_of(folder: StudyFolder, record: ExperimentRecord, task: Tabulator) -
         status = "incomplete"
     cohort = records.cohort(folder, record.settings["cohort"])
     has_changed = cohort and cohort.content != record.cohort_content
-    if has_changed or not versions.are_current(folder, record.versions):
+    if (
+        has_changed
+        or record.code != outside_code(task)
+        or not versions.are_current(folder, record.versions)
+    ):
         status = "outdated"
     return Results(task, folder, record, status, stored)
+
+
+def version_of(metric: Metric) -> versions.Version:
+    return versions.Version(digest(["metric", metric.name]), "", metric.definition)
+
+
+def _refuse_undeclared(task: Tabulator, tables: Mapping[str, Iterable[Row]]) -> None:
+    """A slip in a name would otherwise leave an empty column, and no error."""
+    declared = {table.name: table.header for table in task.tables}
+    for name, rows in ((name, rows) for name, rows in tables.items() if name[:1] != "_"):
+        strays = (c for c in next(iter(rows), {}) if c[:1] != "_" and c not in declared[name])
+        if stray := name if name not in declared else next(strays, None):
+            raise UserError(f"task={task.name} gives rows for '{stray}', which its `tables` lack.")
 
 
 def remembered(folder: StudyFolder, name: str, of: Iterable[Results], make: Callable[[], T]) -> T:

@@ -26,10 +26,12 @@ class Snapshot:
             folder,
             {r.task.name: tasks[r.task.name] for r in self.results} | {**tasks},
         )
+        self._cohorts, self._described = records.cohorts(folder), records.descriptives(folder)
         # A folder never makes us run a lab's code, so its task is shown only if it is named.
+        self.absent = sorted({task for _, task in every} - tasks.keys())
         self.remarks = [
             f"Experiments of task={task} are not shown. To include them, name that task again."
-            for task in sorted({task for _, task in every} - tasks.keys())
+            for task in self.absent
         ]
 
     @cached_property
@@ -37,7 +39,7 @@ class Snapshot:
         """Changes whenever any view of the folder would."""
         folder, studies = self.folder, records.studies(self.folder)
         keys = (cell["result"] for s in studies for own in s.validation.values() for cell in own)
-        described = *records.cohorts(folder), *records.descriptives(folder), *studies
+        described = *self._cohorts, *self._described, *studies
         return digest(
             [
                 [[r.state, vars(r.record), outside_code(r.task)] for r in self.results],
@@ -80,8 +82,23 @@ class Snapshot:
         compared: dict[str, dict[str, Table]] = {}
         for name, task in self.tasks.items():
             tables = task.compare(self.folder, [r for r in self.results if r.task is task])
-            compared[name] = {table.name: table for table in tables}
+            compared[name] = {table.name: table for table in (*tables, *self._descriptives(task))}
         return compared
+
+    def _descriptives(self, task: Presenter) -> Iterator[Table]:
+        """Those of its tables that describe a cohort itself, and have rows."""
+        cohorts = {cohort.name: cohort for cohort in self._cohorts}
+        for table in task.tables:
+            name, condensed = table.condenses or (table.name, list)
+            rows: list[Row] = []
+            for record in (
+                own for own in self._described if own.name == name and own.cohort in cohorts
+            ):
+                cohort = cohorts[record.cohort]
+                status = "complete" if record.cohort_content == cohort.content else "outdated"
+                labels = {"cohort": cohort.name, "data": data_label(cohort.synthetic)}
+                rows += labelled(labels | {"status": status}, condensed(record.rows))
+            yield from [table.filled(rows)] if rows else []
 
     def _rows(self, table: str) -> Iterator[Row]:
         for result in self.results:
@@ -91,10 +108,6 @@ class Snapshot:
         for cohort in (own for own in self._cohorts if own.table == table):
             labels = {"cohort": cohort.name, "data": data_label(cohort.synthetic)}
             yield from labelled(labels, cohort.scans)
-
-    @cached_property
-    def _cohorts(self) -> list[records.CohortRecord]:
-        return records.cohorts(self.folder)
 
 
 def labelled(labels: Row, rows: Iterable[Row]) -> Iterator[Row]:

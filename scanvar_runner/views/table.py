@@ -33,6 +33,8 @@ class Table:
     key: str | Callable[[Sequence[Row]], str] = ""
     per_metric: str = ""  # the columns that a further metric adds, as in "{0}_mean {0}_sd"
     is_always_written: bool = False  # even with no rows, once its task has run
+    # For a table that condenses rows about the cohort: the name of theirs, and how.
+    condenses: tuple[str, Callable[[list[Row]], list[Row]]] | None = None
     rows: Iterable[Row] = ()  # a row may lack columns, and have others
 
     @property

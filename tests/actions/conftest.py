@@ -12,7 +12,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 def lab(demo, tmp_path, monkeypatch):
     """The manual's files, and a small cohort."""
     manual = "".join((DOCS / name).read_text() for name in ("plugins.md", "tasks.md"))
-    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", manual, re.S):
+    for text, name in re.findall(r"```\w+\n((?:# @[^\n]*\n)?# (\S+)\n.*?)```", manual, re.S):
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         with path.open("a") as file:
             file.write(text)

@@ -1,5 +1,7 @@
 """A task and a metric from outside the package, as the manual shows them."""
 
+import importlib
+
 import numpy as np
 import pytest
 from commands import finish, forget_lab_code, start
@@ -15,7 +17,6 @@ def runs(out):
 
 
 def edit(path, old, new):
-    forget_lab_code()
     path.write_text(path.read_text().replace(old, new))
 
 
@@ -105,8 +106,9 @@ def test_what_a_task_does_not_take_is_refused(scanvar, lab, flat, argument, mess
 def test_a_metric_is_added_to_finished_work_and_reaches_every_view(scanvar, lab):
     command = *lab[:2], "method=hct"
     before = scanvar(*command, mlflow=True)
+    (first,) = runs(before.out)[1]
     scores, stored = before.table("scores"), set(before.out.glob("store/*/*"))
-    run = scanvar(*command, "+metrics=iou", mlflow=True, report=True)
+    run = scanvar(*command, "metrics=iou", mlflow=True, report=True)
     assert {path.parent.name for path in set(run.out.glob("store/*/*")) - stored} == {"metric"}
     rows = run.table("scores")
     assert [{name: row[name] for name in scores[0]} for row in rows] == scores
@@ -120,26 +122,24 @@ def test_a_metric_is_added_to_finished_work_and_reaches_every_view(scanvar, lab)
     assert "<th>IoU</th>" in page
     assert f"{on_a:.3f} ± " in page
     (tracked,) = runs(run.out)[1]
+    assert tracked.info.run_id == first.info.run_id
     assert tracked.data.metrics["iou_in_domain"] == pytest.approx(on_a)
     assert "iou" in api.Study(run.out).scores
-    assert scanvar(*command).table("scores") == scores
+    assert scanvar(*command).table("scores") == rows
 
 
-def test_an_edited_metric_is_measured_again_and_outdates_its_old_values(scanvar, lab, tmp_path):
-    scanvar(*lab, "+metrics=iou", "method=dark")
+def test_an_edited_metric_is_measured_again_and_its_old_values_go(scanvar, lab, tmp_path):
+    scanvar(*lab, "metrics=iou", "method=dark")
     edit(tmp_path / "lab_code.py", "/ union if", "* 0 + 7 if")
-    rows = scanvar(*lab, "+metrics=iou", "method=hct").table("summary")
-    assert {(r["method"], r["iou_mean"] == "7.0", r["status"]) for r in rows} == {
-        ("hct", True, "partial"),
-        ("dark", False, "outdated"),
-    }
+    rows = scanvar(*lab, "metrics=iou", "method=hct").table("summary")
+    assert {(row["method"], row["iou_mean"]) for row in rows} == {("hct", "7.0"), ("dark", "")}
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["+metrics.dice._target_=lab_code.overlap"], "metrics.dice needs another name"),
-        (["+metrics=iou", "+metrics.iou.level=3"], "does not fit the settings under metrics.iou"),
+        (["metrics=iou", "+metrics.iou.level=3"], "does not fit the settings under metrics.iou"),
         (["+metrics.odd._target_=lab_levels.odd"], "It must give a finite number or None"),
         (["+metrics.iou=3"], "metrics.iou=3 cannot be used"),
     ],
@@ -147,3 +147,50 @@ def test_an_edited_metric_is_measured_again_and_outdates_its_old_values(scanvar,
 def test_a_mistaken_metric_is_named(scanvar, lab, tmp_path, arguments, message):
     (tmp_path / "lab_levels.py").write_text("def odd(truth, predicted, spacing_um): return truth")
     assert message in scanvar(*lab, "method=hct", *arguments, fails=True).text
+
+
+def test_a_metric_that_fails_costs_no_scores(scanvar, lab, tmp_path):
+    (tmp_path / "lab_levels.py").write_text("def odd(truth, predicted, spacing_um): return 1 / 0")
+    run = scanvar(*lab[:2], "method=hct", "+metrics.odd._target_=lab_levels.odd", fails=True)
+    assert len(run.table("scores")) == 20
+    assert "odd" not in run.table("scores")[0]
+
+
+def test_code_that_was_imported_before_an_edit_does_not_run(scanvar, lab, flat, tmp_path):
+    importlib.import_module("lab_task")
+    edit(tmp_path / "lab_task.py", ".mean()", ".mean() * 2")
+    assert scanvar(lab[0], *flat).table("brightness")[0]["grey"] == "400.0"
+    edit(tmp_path / "lab_task.py", " * 2", " * 30")
+    edit(tmp_path / "lab_task.py", "brightness_summary", "means")
+    run = scanvar(lab[0], "task=brightness", "action=report")
+    assert {row["status"] for row in run.table("means")} == {"outdated"}
+    assert not (run.out / "brightness_summary.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("brightness_summary", "summary", "has a table named summary, as our tasks do"),
+        ('{"brightness": scans', '{"bright": scans', "gives rows for 'bright'"),
+        ('"grey": grey}', '"gray": grey}', "gives rows for 'gray'"),
+        ('"grey": grey}', '"grey": grey * float("nan")}', "with None in place of NaN"),
+        ("session = ScanSession", "", "must be a Task that sets `name` and `session`"),
+        ("@options", "", "Put @options above class Settings"),
+        ("channel: Whole", "level: Whole", "level must be given"),
+    ],
+)
+def test_a_slip_in_a_task_is_named(scanvar, lab, flat, tmp_path, old, new, message):
+    edit(tmp_path / "lab_task.py", old, new)
+    assert message in scanvar(lab[0], *flat, fails=True).text
+
+
+def test_a_tasks_rows_about_the_cohort_do_not_trouble_other_tasks(scanvar, lab, tmp_path):
+    with (tmp_path / "lab_task.py").open("a") as file:
+        file.write("""
+    tables += (Table("sizes", "slide scanned_mm2 cohort data status"),)
+
+    def descriptives(self, request, data):
+        return {"sizes": [({"slide": own.scan.slide}, own.overview) for own in data.scans]}
+""")
+    assert len(sizes := scanvar(*lab[:2], "task=brightness").table("sizes")) == 20
+    assert scanvar(lab[1], "method=hct").table("sizes") == sizes

@@ -2,7 +2,7 @@ import errno
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from threading import Event
 
@@ -18,7 +18,6 @@ from scanvar_runner.options import UNKEYED
 from scanvar_runner.segmentation.regimes import Supervised
 
 
-@dataclass(frozen=True, eq=False)
 class Toy(Step):
     kind = "step"
     title = "a step"

@@ -1,7 +1,7 @@
 """Steps that describe a cohort itself: its observers' agreement and its scanners' looks."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import reduce
 from itertools import combinations
 from operator import or_
@@ -17,7 +17,6 @@ from scanvar_runner.segmentation.plan.scoring import scored_extent
 from scanvar_runner.study.plan import Descriptives
 
 
-@dataclass(frozen=True, eq=False)
 class CompareReadings(Step):
     kind: ClassVar = "agreement"
     version: ClassVar = 2
@@ -42,7 +41,6 @@ class CompareReadings(Step):
         return Result(asdict(score(*masks, spacing_um, extent, ignored)))
 
 
-@dataclass(frozen=True, eq=False)
 class EstimateStains(Step):
     kind: ClassVar = "stains"
     imports: ClassVar = ("colour.stains",)
@@ -69,7 +67,6 @@ class EstimateStains(Step):
         return Result(facts | {"note": "too blank to fit" if stains is None else ""})
 
 
-@dataclass(frozen=True, eq=False)
 class CompareScans(Step):
     kind: ClassVar = "similarity"
     imports: ClassVar = ("cohort.registration", "analysis.similarity")

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 Segment = Callable[["Frame"], np.ndarray]
 
 
-@dataclass(frozen=True, eq=False)
 class Predict(Step):
     """Its arrays are masks of whole overviews, named by their position in `scans`."""
 
@@ -61,7 +59,6 @@ class Predict(Step):
         return "cpu"
 
 
-@dataclass(frozen=True, eq=False)
 class PredictUntrained(Predict):
     method: Untrained
 
@@ -69,7 +66,6 @@ class PredictUntrained(Predict):
         return self.method.segment
 
 
-@dataclass(frozen=True, eq=False)
 class PredictWithNetwork(Predict):
     weights: Training
     threshold: float

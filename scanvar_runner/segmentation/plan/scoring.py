@@ -1,7 +1,7 @@
 """Steps that judge predictions: against the truth, or against those on another scanner."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from scanvar_runner.analysis.metrics import Extent
 
 
-@dataclass(frozen=True, eq=False)
 class ScoreMasks(Step):
     kind: ClassVar = "scores"
     version: ClassVar = 2
@@ -61,7 +60,6 @@ class ScoreMasks(Step):
         return Result({"rows": rows})
 
 
-@dataclass(frozen=True, eq=False)
 class Measure(Step):
     """A further metric, apart from the scores so that adding it changes no key."""
 
@@ -83,7 +81,6 @@ class Measure(Step):
         return Result({"values": values})
 
 
-@dataclass(frozen=True, eq=False)
 class ComparePredictions(Step):
     """Each slide's prediction on one scanner against that in-domain, where both scans overlap."""
 

@@ -1,6 +1,6 @@
 """The step that makes a segmenter's weights."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from scanvar_runner.engine.keys import digest
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from scanvar_runner.training.job import Trained
 
 
-@dataclass(frozen=True, eq=False)
 class Train(Training):
     imports: ClassVar = ("segmentation.training", "segmentation.letterbox")
     architecture: NetworkArchitecture = field(metadata=AS_BLUEPRINT)

@@ -1,32 +1,16 @@
 """Observer agreement and scanner profiles as tables, each with its summary."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from statistics import fmean
 
-from scanvar_runner.engine import records
-from scanvar_runner.engine.folder import StudyFolder
 from scanvar_runner.rows import Row, grouped, mean_and_sd
 from scanvar_runner.segmentation.metrics import DICE, HAUSDORFF, MCC, NAMES
 from scanvar_runner.stats.scores import Metric
-from scanvar_runner.views.results import data_label
 from scanvar_runner.views.table import Table, as_is, each, spreads
 from scanvar_runner.views.wording import number
 
 _COLOURS = [f"{name}_{channel}" for name in ("h", "e", "glass") for channel in "rgb"]
 _SPREAD, _CONTEXT = "{0}_mean {0}_sd", "cohort data status"
-
-
-def descriptive_tables(folder: StudyFolder) -> Iterator[Table]:
-    rows: dict[str, list[Row]] = defaultdict(list)
-    for record in records.descriptives(folder):
-        if cohort := records.cohort(folder, record.cohort):
-            status = "complete" if record.cohort_content == cohort.content else "outdated"
-            labels = {"cohort": cohort.name, "data": data_label(cohort.synthetic), "status": status}
-            rows[record.name] += [row | labels for row in record.rows]
-            summary = _SUMMARIES[record.name](record.rows)
-            rows[f"{record.name}_summary"] += [row | labels for row in summary]
-    return (table.filled(rows[table.name]) for table in _TABLES if table.name in rows)
 
 
 def _agreement(rows: list[Row]) -> list[Row]:
@@ -70,14 +54,11 @@ def _measured(rows: list[Row], columns: list[str]) -> Row:
     )
 
 
-_SUMMARIES = {"agreement": _agreement, "stains": _stains, "similarity": _similarity}
-
-
 def _vector(name: str, digits: int) -> Callable[[Row], str]:
     return lambda row: ", ".join(number(row[f"{name}_{c}_mean"], digits) for c in "rgb" if row["n"])
 
 
-_TABLES = (
+DESCRIPTIVES = (
     Table(
         "agreement",
         f"slide scanner patient kind annotator_a annotator_b {' '.join(NAMES)} missed {_CONTEXT}",
@@ -88,6 +69,7 @@ _TABLES = (
         "Agreement between readings of one scan",
         {**as_is(kind="Readings", scanner="Scanner", n="Scans"), **spreads([MCC, DICE, HAUSDORFF])},
         "Mean ± SD over scans, each of which counts once.",
+        condenses=("agreement", _agreement),
     ),
     Table("stains", f"slide scanner {' '.join(_COLOURS)} note {_CONTEXT}"),
     Table(
@@ -103,6 +85,7 @@ _TABLES = (
             },
         },
         "Means over scans of Macenko's unit vectors of optical density, and of the glass's colour.",
+        condenses=("stains", _stains),
     ),
     Table(
         "similarity",
@@ -117,5 +100,6 @@ _TABLES = (
             **spreads([Metric("ms_ssim", "MS-SSIM")]),
         },
         "Of one slide's tissue on two scanners, after registration. Mean ± SD over slides.",
+        condenses=("similarity", _similarity),
     ),
 )

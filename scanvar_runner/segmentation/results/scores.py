@@ -29,7 +29,11 @@ def cell_rows(result: Results, cell: Row, entry: Row) -> Iterator[Any]:
     """`ScanScore`s or `ScanAgreement`s. Where the annotation has one class there is no MCC."""
     store, patients = result.folder.store, result.record.patients
     place = {name: cell[name] for name in ("source", "partner", "target", "series", "home", "fold")}
-    further = {name: store.record(key) or {} for name, key in cell.get("metrics", {}).items()}
+    further = {
+        m.name: store.record(cell["metrics"][m.name]) or {}
+        for m in result.added_metrics
+        if "metrics" in cell
+    }
     for position, row in enumerate(entry["facts"]["rows"]):
         row = place | {"patient": patients.get(row["slide"])} | row
         if "mcc" in row and "one_class" not in row:
