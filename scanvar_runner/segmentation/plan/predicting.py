@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 Segment = Callable[["Frame"], np.ndarray]
 
 
-@dataclass(frozen=True, eq=False)
 class Predict(Step):
     """Its arrays are masks of whole overviews, named by their position in `scans`."""
 
@@ -62,7 +60,6 @@ class Predict(Step):
         return "cpu"
 
 
-@dataclass(frozen=True, eq=False)
 class PredictUntrained(Predict):
     method: Untrained
 
@@ -70,7 +67,6 @@ class PredictUntrained(Predict):
         return partial(self.method.segment_on, work.hardware)
 
 
-@dataclass(frozen=True, eq=False)
 class PredictWithNetwork(Predict):
     weights: Training
     threshold: float
