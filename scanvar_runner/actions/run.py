@@ -61,14 +61,16 @@ def perform(command: Command) -> None:
 
 def _prepare(sweep: Sweep, missing: list[Step]) -> None:
     """A missing GPU or a mistyped encoder should stop the run now, and only once."""
+    hardware = sweep.command.request.hardware
     if any(isinstance(step, Training) for step in missing):
-        hardware = sweep.command.request.hardware
         say("Running on {device}, training in {precision}.".format_map(hardware.describe()))
     keys = {step.key for step in missing}
     unfinished = (o.experiment for o in sweep.distinct if any(g.key in keys for g in o.plan.goals))
-    kinds = {repr((e.method, e.trainer, getattr(e, "optimiser", None))): e for e in unfinished}
+    kinds = {
+        repr((e.method, e.budget, e.trainer, getattr(e, "optimiser", None))): e for e in unfinished
+    }
     for experiment in kinds.values():
-        experiment.try_out()
+        experiment.try_out(hardware)
 
 
 def _show_work(sweep: Sweep, runner: Runner) -> None:

@@ -9,6 +9,7 @@ from pydantic import Field
 from scanvar_runner.cohort.folds import validation_patients
 from scanvar_runner.cohort.problems import listing
 from scanvar_runner.cohort.text import folded
+from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.engine.keys import digest
 from scanvar_runner.engine.step import Place
 from scanvar_runner.errors import LackingData, UserError
@@ -46,7 +47,7 @@ class CropExperiment(Experiment):
     def needs(self) -> str:
         return "labels" if self.pooled else "nothing"
 
-    def try_out(self) -> None:
+    def try_out(self, hardware: Hardware) -> None:
         from scanvar_runner.training.trainer import try_out
 
         self.method.try_out(self.budget)

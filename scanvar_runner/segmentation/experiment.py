@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from scanvar_runner.colour.normalisers import Normaliser
+from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.errors import NotApplicable
 from scanvar_runner.options import ADDED, UNKEYED, Count, Share, Whole, options
 from scanvar_runner.rows import Row
@@ -68,8 +69,8 @@ class SegmentationExperiment(Experiment):
         groups = replace(self.groups, regime="single", normalisation="none")
         return replace(self, groups=groups, regime=regime, normalisation=None)
 
-    def try_out(self) -> None:
-        self.method.try_out()
+    def try_out(self, hardware: Hardware) -> None:
+        self.method.try_on(hardware, self.budget.input_px, self.budget.batch_size)
         if self.learns:
             from scanvar_runner.training.trainer import try_out
 

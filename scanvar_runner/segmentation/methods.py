@@ -24,6 +24,10 @@ class Method(Choice):
     def try_out(self) -> None:
         """Raise now, once, whatever would make every step of a sweep fail."""
 
+    def try_on(self, hardware: Hardware, input_px: int, batch_size: int) -> None:
+        """As `try_out`, for a method whose trial needs the hardware or the budget's sizes."""
+        self.try_out()
+
 
 class Untrained(Method, ABC):
     """A method that learns nothing."""
@@ -113,10 +117,10 @@ class ActiveContour(Untrained):
 class ExternalModel(ExternalSettings, Untrained):
     imports: ClassVar = ("segmentation.external",)
 
-    def try_out(self) -> None:
+    def try_on(self, hardware: Hardware, input_px: int, batch_size: int) -> None:
         from scanvar_runner.segmentation.external import try_out
 
-        try_out(self, Hardware())
+        try_out(self, hardware)
 
     def segment(self, frame: "Frame") -> "np.ndarray":
         return self.segment_on(Hardware(), frame)
@@ -153,5 +157,8 @@ class LibraryNetwork(Network):
 
         return build(self.architecture, self.encoder, self.pretrained, self.arguments or {}, seed)
 
-    def try_out(self) -> None:
-        self.build(0, seed=0)
+    def try_on(self, hardware: Hardware, input_px: int, batch_size: int) -> None:
+        from scanvar_runner.segmentation.smp import try_out
+
+        name = f"{self.architecture} with method.encoder={self.encoder}"
+        try_out(self.build(0, seed=0), name, input_px, batch_size)

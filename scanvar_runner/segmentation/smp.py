@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from scanvar_runner.errors import UserError
+from scanvar_runner.training.model_formats import brief
 from scanvar_runner.training.settings import IMAGENET
 
 
@@ -67,3 +68,30 @@ def build(
             f"{str(error).partition(', supported')[0][:200]}. {advice}"
         ) from error
     return ScaledInput(model, scaling)
+
+
+@torch.no_grad()
+def try_out(network: nn.Module, name: str, input_px: int, batch_size: int) -> None:
+    """Only a forward pass tells which sizes an architecture and an encoder take."""
+    picture = torch.zeros(1, 3, input_px, input_px)
+    try:
+        output = network.eval()(picture)
+    except Exception as error:  # timm, smp and torch each have their own
+        raise UserError(
+            f"{name} fails at budget.input_px={input_px}: {brief(error)}. Choose a size that it "
+            "takes, or another architecture or encoder."
+        ) from error
+    if not isinstance(output, Tensor) or output.shape != (1, 1, input_px, input_px):
+        given = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else "several outputs"
+        raise UserError(
+            f"{name} gives {given} at budget.input_px={input_px}, where one map of that size is "
+            "needed. Check method.arguments and budget.input_px."
+        )
+    if batch_size <= 2:  # an odd number of slides then leaves a batch of one
+        try:
+            network.train()(picture)
+        except ValueError as error:
+            raise UserError(
+                f"{name} cannot train on a batch of one, which budget.batch_size={batch_size} can "
+                "leave. Set it to 3 or more."
+            ) from error

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from scanvar_runner.colour.probes import Probe
+from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.engine.keys import digest, plain
 from scanvar_runner.engine.records import title_of
 from scanvar_runner.options import ADDED, UNKEYED, Seed, Share, options
@@ -54,7 +55,7 @@ class Experiment:
         """The plain experiment that this one must be compared with, and so brings along."""
         return None
 
-    def try_out(self) -> None:
+    def try_out(self, hardware: Hardware) -> None:
         """Raise now, once, whatever would make every step of a sweep fail."""
 
 

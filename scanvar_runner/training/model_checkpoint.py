@@ -63,9 +63,11 @@ def _read(path: Path) -> Any:
         ) from error
 
 
-def _stand_in(name: str) -> type:
+def _stand_in(name: str) -> object:
     if name == "argparse.Namespace":
         return argparse.Namespace
+    if name == "collections.defaultdict":
+        return lambda *_: {}
     return dict if name.endswith(".AttributeDict") else _Unloaded
 
 

@@ -24,3 +24,9 @@ class ModelFile(ModelSettings):
         from scanvar_runner.training.model_running import run
 
         return run(self, rgb, hardware)
+
+    def device(self, hardware: "Hardware") -> str:
+        """The name of what it runs on, for the record."""
+        from scanvar_runner.training.model_running import load
+
+        return hardware.describe()["device"] if load(self, hardware).on_gpu else "cpu"

@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from scanvar_runner.errors import UserError
 if TYPE_CHECKING:
     import numpy as np
 
+IN_TRAINING = "it was exported in training mode; call .eval() first"
 _GIVE = (
     "Give an ONNX file, one from torch.export.save, TorchScript, or a state_dict or Lightning "
     "checkpoint with method.module."
@@ -44,6 +45,7 @@ class LoadedModel:
     shape: tuple[int | None, ...] | None = None  # of one input picture, as far as the file fixes it
     smallest_batch: int = 1
     largest_batch: int | None = None
+    batch_sizes: dict[object, int] = field(default_factory=dict)  # as trials have found them
 
 
 def format_of(path: Path) -> Format:

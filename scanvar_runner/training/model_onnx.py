@@ -8,12 +8,15 @@ import onnx
 import onnxruntime
 
 from scanvar_runner.engine.hardware import Hardware
-from scanvar_runner.training.model_formats import LoadedModel, check_one_input
+from scanvar_runner.training.model_formats import IN_TRAINING, LoadedModel, check_one_input
 
 _GPU = "CUDAExecutionProvider"  # only the package onnxruntime-gpu has it
 
 
 def load_onnx(path: Path, hardware: Hardware) -> LoadedModel:
+    for node in onnx.load(path, "protobuf", load_external_data=False).graph.node:
+        if any(setting.name == "training_mode" and setting.i for setting in node.attribute):
+            raise ValueError(IN_TRAINING)
     onnxruntime.disable_telemetry_events()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1  # scans already run side by side

@@ -20,23 +20,31 @@ _SCALINGS = {
     "imagenet": (IMAGENET["mean"], IMAGENET["std"]),
 }
 _CPU_BATCH_PX, _GPU_BATCH_PX = 8 * 224**2, 64 * 224**2
-_ROUNDING = 0.01  # of half precision through a deep network, as a share of the output's size
 _loading, _gpu = threading.Lock(), threading.Lock()
 
 
+class WrongSize(UserError):
+    """The model fails on pictures of this size. A task may add which of its settings that is."""
+
+
 def run(model: ModelSettings, rgb: np.ndarray, hardware: Hardware) -> np.ndarray:
-    with _loading:  # which also keeps threads from importing a runtime at once
-        loaded = _loaded(
-            _Source(model.content, model.module, repr(model.arguments), model), hardware
-        )
-        size = _batch_size(model, loaded, *rgb.shape[1:3])
+    loaded, sides = load(model, hardware), rgb.shape[1:3]
+    with _loading:
+        if (trial := (repr(model), sides)) not in loaded.batch_sizes:
+            loaded.batch_sizes[trial] = _batch_size(model, loaded, *sides)
+    size = loaded.batch_sizes[trial]
     batches = (rgb[start : start + size] for start in range(0, len(rgb), size))
     output = np.concatenate([_output(model, loaded, batch) for batch in batches])
     if not np.isfinite(output).all():
         raise UserError(
             f"{model.path.name} gives values that are not numbers. Check method.scaling."
         )
-    return _channels_second(model, output, *rgb.shape[1:3])
+    return _channels_second(model, output, *sides)
+
+
+def load(model: ModelSettings, hardware: Hardware) -> LoadedModel:
+    with _loading:  # which also keeps threads from importing a runtime at once
+        return _loaded(_Source(model.content, model.module, repr(model.arguments), model), hardware)
 
 
 @dataclass(frozen=True)
@@ -71,14 +79,13 @@ def _loaded(source: _Source, hardware: Hardware) -> LoadedModel:
         raise UserError(f"{path.name} cannot be loaded: {brief(error)}.") from error
 
 
-@lru_cache(maxsize=8)
 def _batch_size(model: ModelSettings, loaded: LoadedModel, height: int, width: int) -> int:
     """How many pictures to run at once. Only a trial shows whether they then affect each other."""
     _check_input(model, loaded, height, width)
     pair = np.random.default_rng(0).integers(0, 128, (2, height, width, 3), np.uint8)
     pair[0] += 128
     alone = _output(model, loaded, pair[:1])
-    if not np.allclose(alone, _output(model, loaded, pair[:1]), 1e-3, 1e-4, equal_nan=True):
+    if not _are_alike(alone, _output(model, loaded, pair[:1])):
         raise UserError(
             f"{model.path.name} gives another output each time, as dropout does. Export it in "
             "evaluation mode."
@@ -98,14 +105,16 @@ def _batch_size(model: ModelSettings, loaded: LoadedModel, height: int, width: i
 def _is_same_in_company(
     model: ModelSettings, loaded: LoadedModel, pair: np.ndarray, alone: np.ndarray
 ) -> bool:
+    """Batches of one size are compared, since those of another may round otherwise."""
     try:
-        together = _output(model, loaded, pair)[:1]
+        twins, mixed = (_output(model, loaded, pair[own])[:1] for own in ([0, 0], [0, 1]))
     except UserError:  # it was written for one picture, and does not say so
         return False
-    if together.shape != alone.shape:
-        return False
-    together, alone = np.nan_to_num([together, alone], posinf=0, neginf=0)
-    return bool(np.abs(together - alone).mean() <= _ROUNDING * np.abs(alone).mean())
+    return twins.shape == alone.shape and _are_alike(twins, mixed)
+
+
+def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    return np.allclose(first, second, rtol=1e-4, atol=1e-4, equal_nan=True)
 
 
 def _check_input(model: ModelSettings, loaded: LoadedModel, height: int, width: int) -> None:
@@ -125,10 +134,6 @@ def _check_input(model: ModelSettings, loaded: LoadedModel, height: int, width: 
             f"{name} takes pictures of {sides[1] or width} × {sides[0] or height} px, not "
             f"{width} × {height}."
         )
-
-
-class WrongSize(UserError):
-    """The model fails on pictures of this size. A task may add which of its settings that is."""
 
 
 def _output(model: ModelSettings, loaded: LoadedModel, rgb: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from torch import nn
 from torch.export.passes import move_to_device_pass
 from torch.utils._pytree import keystr, tree_leaves_with_path
 
-from scanvar_runner.training.model_formats import LoadedModel, check_one_input
+from scanvar_runner.training.model_formats import IN_TRAINING, LoadedModel, check_one_input
 from scanvar_runner.training.weights import exactly
 
 
@@ -36,7 +36,9 @@ def load_script(path: Path, device: torch.device) -> LoadedModel:
     graph = network.inlined_graph
     for node in graph.nodes():
         if node.kind().startswith("aten::") and node.schema() != "(no schema)":
-            values = (value.toIValue() for value in node.inputs())
+            values = (
+                v.toIValue() if v.node().kind() == "prim::Constant" else v for v in node.inputs()
+            )
             _refuse_training(torch._C.parse_schema(node.schema()), values)
     return load_module(network, device)
 
@@ -67,8 +69,10 @@ def load_exported(path: Path, device: torch.device) -> LoadedModel:
 def _refuse_training(schema: Any, values: Iterable[object]) -> None:
     """In training mode, batch norm would adapt to every image and dropout be random."""
     given = dict(zip((argument.name for argument in schema.arguments), values, strict=False))
-    if any(given.get(name) is True for name in ("training", "train")):
-        raise ValueError("it was exported in training mode; call .eval() first")
+    # A norm that keeps no statistics uses the batch's in either mode.
+    is_alike = given.get("p") == 0 or ("momentum" in given and given.get("running_mean") is None)
+    if not is_alike and any(given.get(name) is True for name in ("training", "train")):
+        raise ValueError(IN_TRAINING)
 
 
 def _on_cpu(path: Path) -> io.BytesIO:

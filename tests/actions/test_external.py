@@ -1,4 +1,5 @@
 import shlex
+import sys
 
 import pytest
 import torch
@@ -89,6 +90,39 @@ def test_every_declared_form_gives_the_same_scores(scanvar, demo, tmp_path):
     assert found[0] > 0.8
     assert found[:5] == pytest.approx([found[0]] * 5, abs=1e-4)
     assert found[5:] == pytest.approx([found[0]] * 2, abs=0.03)
+
+
+LAB = """
+from torch import nn
+
+class Net(nn.Conv2d):
+    def __init__(self, outputs):
+        super().__init__(3, outputs, 1)
+
+    def forward(self, image):
+        return super().forward(image) + {shift}
+"""
+
+
+def test_weights_score_as_their_export_and_follow_their_code(scanvar, demo, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    network = nn.Conv2d(3, 1, 1)
+    weights = {"weight": torch.tensor([-50.0, 0, 0]).view(1, 3, 1, 1), "bias": torch.tensor([33.0])}
+    network.load_state_dict(weights)
+    torch.save(weights, tmp_path / "weights.pth")
+    declared = *save(tmp_path / "m.pt2", network), f"cohort={demo}", "method.fit=tiles"
+    declared += "method.scaling=unit", "method.output=logits"
+    (exported,) = scanvar(*declared, out="exported").table("summary")
+    own = "method.path=weights.pth", "method.module=lab_dark.Net", "+method.arguments.outputs=1"
+    for shift in (0, -6):
+        (tmp_path / "lab_dark.py").write_text(LAB.format(shift=shift))
+        run = scanvar(*declared, *own)
+        del sys.modules["lab_dark"]
+    scores = {row["status"]: float(row["mcc_mean"]) for row in run.table("summary")}
+    assert scores["outdated"] == pytest.approx(float(exported["mcc_mean"]), abs=1e-6)
+    assert scores["outdated"] > 0.8
+    assert abs(scores["partial"] - scores["outdated"]) > 0.01
 
 
 def test_a_changed_file_is_another_experiment(scanvar, demo, tmp_path):

@@ -1,6 +1,8 @@
 import pytest
 from commands import finish, start
 
+SMALL_SMP = "method=smp method.pretrained=false method.encoder=tu-resnet10t budget=quick"
+
 
 @pytest.mark.parametrize(
     ("arguments", "said"),
@@ -49,6 +51,9 @@ from commands import finish, start
         ("hardware.device=cuda", "hardware.device=auto"),
         ("method=smp method.architecture=nonet", "unetplusplus"),
         ("method=smp method.encoder=nonet method.pretrained=false", "method.encoder=nonet"),
+        (f"{SMALL_SMP} method.architecture=pan budget.input_px=64", "budget.input_px=64"),
+        (f"{SMALL_SMP} method.architecture=deeplabv3 budget.batch_size=2", "a batch of one"),
+        (f"{SMALL_SMP} +method.arguments.classes=2", "where one map"),
         ("cohort=nowhere.csv", "nowhere.csv"),
         ("action=report statistics.margin=0.1", "repeat the experiment's command"),
         ("regime=pooled normalisation=calibrate", "no one scanner"),

@@ -78,7 +78,7 @@ def model_to_apply(folder: StudyFolder, request: Request) -> FinishedExperiment:
             "With no experiment=, action=predict takes no normalisation and no probe. A normaliser "
             "must be fitted first: run the experiment, and give its name as experiment=."
         )
-    own.try_out()
+    own.try_out(request.hardware)
     return FinishedExperiment(
         identify("segmentation", own, request.inputs, ""), own, request.inputs
     )

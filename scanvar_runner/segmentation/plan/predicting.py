@@ -14,6 +14,7 @@ from scanvar_runner.scans.normalising import FitReference, normalising
 from scanvar_runner.scans.overview import ReadOverview
 from scanvar_runner.scans.truth import ReadMask
 from scanvar_runner.segmentation.methods import Untrained
+from scanvar_runner.training.model_file import ModelFile
 from scanvar_runner.training.step import Training
 
 if TYPE_CHECKING:
@@ -65,6 +66,9 @@ class PredictUntrained(Predict):
 
     def segmenter(self, work: Workspace) -> Segment:
         return partial(self.method.segment_on, work.hardware)
+
+    def device(self, work: Workspace) -> str:
+        return self.method.device(work.hardware) if isinstance(self.method, ModelFile) else "cpu"
 
 
 class PredictWithNetwork(Predict):
