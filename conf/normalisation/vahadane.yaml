@@ -1,10 +1,11 @@
-# Restain each scan like the source scanner, with stains from a sparse factorisation.
+# Restain each scanner like the source, with stains from a sparse factorisation.
 name: vahadane
 _target_: scanvar_runner.colour.normalisers.Vahadane
 mosaic:
   _target_: scanvar_runner.colour.normalisers.MosaicSettings
-  tiles: 1024  # of each kind: node and background
+  tiles: 1024  # in each half
   tile_px: 16
+statistics: scanner  # one map for each scanner; or scan, as the paper has it
 pixels: tissue  # or all, as the libraries have it
 fewest_px: 256
 sample_px: 50000

@@ -1,6 +1,7 @@
 # Train on one scanner's annotations, against a discriminator that sees all scanners' images.
+# Each scanner has batch-norm statistics of its own, in training and afterwards.
 defaults:
-  - single
+  - adabn
   - _self_
 
 name: adversarial
@@ -10,4 +11,6 @@ training:
   discriminator_share: 0.25
   ramp_share: 0.25
   discriminator_rate_share: 0.1
-  largest_weight: 1.0
+  largest_weight: 0.1  # 0 turns the adversary off
+  batches: separate
+  pauses: false

@@ -4,4 +4,7 @@ defaults:
   - _self_
 
 name: robust
-standardised: true
+standardised: glass  # a first layer makes each image's glass white
+training:
+  _target_: scanvar_runner.segmentation.regimes.Robust
+  density_scale: [0.67, 1.5]

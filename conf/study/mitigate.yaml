@@ -9,6 +9,7 @@ experiments:
   reinhard: {normalisation: reinhard}
   robust: {regime: robust}
   adabn: {regime: adabn}
+  robust-adabn: {regime: robust_adabn}
   calibrate: {normalisation: calibrate}
   robust-calibrate: {regime: robust, normalisation: calibrate}
   finetune: {regime: finetune}

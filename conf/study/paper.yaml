@@ -5,21 +5,21 @@ profiles: true  # the data of Figures 2, A.1 and A.2
 
 experiments:
   hct: {method: hct}
-  hct-macenko: {method: hct, normalisation: macenko}
-  hct-vahadane: {method: hct, normalisation: vahadane}
-  hct-reinhard: {method: hct, normalisation: reinhard}
+  hct-macenko: {method: hct, normalisation: macenko, normalisation.statistics: scan}
+  hct-vahadane: {method: hct, normalisation: vahadane, normalisation.statistics: scan}
+  hct-reinhard: {method: hct, normalisation: reinhard, normalisation.statistics: scan}
   hac: {method: hac}
-  hac-macenko: {method: hac, normalisation: macenko}
-  hac-vahadane: {method: hac, normalisation: vahadane}
-  hac-reinhard: {method: hac, normalisation: reinhard}
+  hac-macenko: {method: hac, normalisation: macenko, normalisation.statistics: scan}
+  hac-vahadane: {method: hac, normalisation: vahadane, normalisation.statistics: scan}
+  hac-reinhard: {method: hac, normalisation: reinhard, normalisation.statistics: scan}
   single: {regime: single}
   pooled: {regime: pooled}
-  macenko: {normalisation: macenko}
-  vahadane: {normalisation: vahadane}
-  reinhard: {normalisation: reinhard}
+  macenko: {normalisation: macenko, normalisation.statistics: scan}
+  vahadane: {normalisation: vahadane, normalisation.statistics: scan}
+  reinhard: {normalisation: reinhard, normalisation.statistics: scan}
   finetune: {regime: finetune}
-  adversarial: {regime: adversarial}
-  mixup: {regime: mixup}
+  adversarial: {regime: adversarial_paper}
+  mixup: {regime: mixup_paper}
 
 tables:
   table-2:

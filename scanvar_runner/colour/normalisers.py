@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import field
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from scanvar_runner.colour.picture import P, Picture
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import Choice, Count, NonNegative, Positive, Share, options
+from scanvar_runner.options import ADDED, Choice, Count, NonNegative, Positive, Share, options
 
 if TYPE_CHECKING:
     import numpy as np
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 Statistics = Mapping[str, "np.ndarray"]
 Pixels = Literal["tissue", "all"]
+
+_OWN = "own/"  # in a stored map, marks the statistics of the scanner that it recolours
 
 
 @options
@@ -29,6 +32,11 @@ class Normaliser(Choice, ABC):
     """Makes a scan look as if from another scanner."""
 
     paired: ClassVar[bool] = False  # whether it is fitted to slides that both scanners have
+
+    @property
+    def fits_each_scanner(self) -> bool:
+        """Whether it has one map for each scanner, which is wrong for any other."""
+        return self.paired
 
     @abstractmethod
     def apply(self, picture: P, reference: Statistics) -> P | None:
@@ -53,10 +61,11 @@ class Calibration(Normaliser):
 
 @options
 class MosaicNormaliser(Normaliser):
-    """Gives a scan the colour statistics of another scanner's mosaic.
+    """Maps colour statistics onto those of a mosaic of the source scanner's training slides.
 
-    The mosaic is made of tiles from the source scanner's training slides. A subclass writes
-    `describe_colours` and `colour_map`.
+    With `statistics="scanner"` they are those of a mosaic of the target's training slides, and all
+    its scans share one map. With "scan" each scan is mapped by its own, which makes its darkest
+    tissue look like a node. A subclass writes `describe_colours` and `colour_map`.
     """
 
     mosaic: MosaicSettings = Field(default_factory=MosaicSettings)
@@ -64,27 +73,38 @@ class MosaicNormaliser(Normaliser):
     fewest_px: Annotated[Count, Field(ge=16)] = 256
     sample_px: Annotated[Count, Field(ge=1000)] = 50_000
     faintest_share: Share = 0.15  # for pixels=tissue
+    # Our config files say "scanner". A record that lacks this setting was fitted to each scan.
+    statistics: Literal["scanner", "scan"] = field(default="scan", metadata=ADDED, kw_only=True)
+
+    @property
+    def fits_each_scanner(self) -> bool:
+        return self.statistics == "scanner"
 
     def reference(self, mosaic: Picture) -> dict[str, "np.ndarray"]:
-        """What `apply` needs to know of the source scanner."""
-        statistics = self.statistics(mosaic)
+        """What `apply` needs to know of a scanner."""
+        statistics = self.describe(mosaic)
         if statistics is None:
             raise UserError(
-                f"{type(self).__name__} found too little stained tissue in the source scanner's "
+                f"{type(self).__name__} found too little stained tissue in a scanner's "
                 "mosaic. Check that its training slides show H&E in colour, lower overview_mpp "
                 "if they are tiny, or use normalisation=none."
             )
         return statistics
 
+    def between(self, own: Statistics, reference: Statistics) -> dict[str, "np.ndarray"]:
+        """What `apply` needs for `statistics="scanner"`, from the target's and the source's."""
+        return {**reference, **{_OWN + name: own[name] for name in own.keys() - {"mosaic"}}}
+
     def apply(self, picture: P, reference: Statistics) -> P | None:
         from scanvar_runner.colour.pixels import recoloured
 
-        own = self.statistics(picture)
+        fitted = {n.removeprefix(_OWN): v for n, v in reference.items() if n.startswith(_OWN)}
+        own = fitted if self.fits_each_scanner else self.describe(picture)
         if own is None:
             return None
         return recoloured(picture, self.colour_map(own, reference))
 
-    def statistics(self, picture: Picture) -> dict[str, "np.ndarray"] | None:
+    def describe(self, picture: Picture) -> dict[str, "np.ndarray"] | None:
         """This method's description of the picture's colours; None if it cannot be fitted."""
         from scanvar_runner.colour.pixels import scanned_sample, tissue_sample
 
@@ -95,7 +115,7 @@ class MosaicNormaliser(Normaliser):
         return None if sample is None else self.describe_colours(sample)
 
     def describe_colours(self, sample: "Sample") -> dict[str, "np.ndarray"] | None:
-        """Statistics of one scan or of the mosaic, as named arrays; None if it cannot be fitted.
+        """Statistics of a mosaic or of one scan, as named arrays; None if it cannot be fitted.
 
         `sample.rgb` is (n, 3) uint8: tissue pixels, or with `pixels=all` any scanned ones.
         """
@@ -104,7 +124,7 @@ class MosaicNormaliser(Normaliser):
     def colour_map(self, own: Statistics, reference: Statistics) -> "ColourMap":
         """A function from (n, 3) uint8 colours of a scan to those that it should have.
 
-        Both arguments come from `describe_colours`: of the scan, and of the source's mosaic.
+        Both arguments come from `describe_colours`: of the target, and of the source's mosaic.
         """
         raise NotImplementedError(f"{type(self).__name__} needs a method colour_map.")
 

@@ -22,5 +22,5 @@ def vahadane_stains(picture: Picture, **settings: Any) -> np.ndarray | None:
 
 
 def _stains(picture: Picture, normaliser: StainNormaliser) -> np.ndarray | None:
-    statistics = normaliser.statistics(picture)
+    statistics = normaliser.describe(picture)
     return None if statistics is None else statistics["stains"]

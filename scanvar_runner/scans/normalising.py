@@ -37,7 +37,7 @@ class FitMosaic(FitReference):
     imports: ClassVar = ("colour.mosaic",)
     normaliser: MosaicNormaliser
     labelled: tuple[Truth, ...]
-    unlabelled: tuple[ReadOverview, ...]  # only where the cohort has no annotations at all
+    unlabelled: tuple[ReadOverview, ...]  # in their place, where labels are lacking or not wanted
     seed: int
 
     @property
@@ -55,6 +55,22 @@ class FitMosaic(FitReference):
         samples = Loaded(self.labelled + self.unlabelled, sample)
         mosaic = build_mosaic(samples, self.normaliser.mosaic, self.seed)
         return Result({}, self.normaliser.reference(mosaic) | {"mosaic": mosaic.rgb})
+
+
+class FitScannerMap(FitReference):
+    """From the colours of the partner's mosaic to those of the source's."""
+
+    normaliser: MosaicNormaliser
+    own: FitMosaic
+    source: FitMosaic
+
+    @property
+    def title(self) -> str:
+        return f"mapping {self.place.partner} to {self.place.source}, fold {self.place.fold}"
+
+    def run(self, work: Workspace) -> Result:
+        own, source = work.load(self.own).arrays, work.load(self.source).arrays
+        return Result({}, self.normaliser.between(own, source))
 
 
 class FitCalibration(FitReference):

@@ -1,6 +1,8 @@
 """Adaptive batch normalisation: the same weights, with another scanner's statistics."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -9,16 +11,38 @@ from torch import nn
 from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.job import Job
 from scanvar_runner.segmentation.letterbox import square_image
+from scanvar_runner.training.augmentation import Augmenter
 from scanvar_runner.training.job import Trained
+from scanvar_runner.training.settings import Augmentation
 from scanvar_runner.training.weights import network_input, weights_of
 
 
+def batch_norms(network: nn.Module) -> list[nn.modules.batchnorm._BatchNorm]:
+    return [m for m in network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)]
+
+
+@contextmanager
+def statistics_kept(network: nn.Module) -> Iterator[None]:
+    """Within it, a training batch is normalised by its own statistics and leaves no trace."""
+    norms = [norm for norm in batch_norms(network) if norm.track_running_stats]
+    for norm in norms:
+        norm.track_running_stats = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True
+
+
 @torch.no_grad()
-def adapt_statistics(job: Job) -> Trained:
+def adapt_statistics(job: Job, augmentation: Augmentation | None) -> Trained:
+    """A network that was trained on varied brightness expects that spread in its statistics.
+
+    Without `augmentation` they come out too narrow, and it takes faint tissue for nodes.
+    """
     device = job.hardware.torch_device()
     network = job.network.to(device).eval()
-    norms = [m for m in network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)]
-    if not norms:
+    if not (norms := batch_norms(network)):
         raise UserError("This network has no batch normalisation to adapt. Use another regime.")
     for norm in norms:
         norm.reset_running_stats()
@@ -27,10 +51,14 @@ def adapt_statistics(job: Job) -> Trained:
     squares = [square_image(frame, job.input_px) for frame in job.unlabelled[0]]
     images = torch.from_numpy(np.stack(squares))
     generator = torch.Generator().manual_seed(job.seed)
+    augmenter = augmentation and Augmenter(augmentation, generator)
     steps = math.ceil(len(images) / job.schedule.batch_size)
     for _ in range(job.schedule.epochs):
         order = torch.randperm(len(images), generator=generator)
         for chosen in order.tensor_split(steps):
             job.on_step()
-            network(network_input(images[chosen].to(device)))
+            batch = images[chosen]
+            if augmenter:
+                batch = augmenter.recolour(augmenter.flip(batch)[0].float())
+            network(network_input(batch.to(device)))
     return Trained(weights_of(network.state_dict()), [], best_epoch=0, resumed_at_epoch=0)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from scanvar_runner.segmentation.adabn import statistics_kept
 from scanvar_runner.segmentation.job import Job
 from scanvar_runner.segmentation.letterbox import square_image
 from scanvar_runner.segmentation.recipe_settings import AdversarialSettings
@@ -53,10 +54,17 @@ class AdversarialModule(SegmentationModule):
         return Phase(1 + sum(self.epoch >= start for start in self.starts))
 
     @property
-    def reversal_weight(self) -> float:
+    def is_paused(self) -> bool:
+        return self.recipe.pauses and self.phase is Phase.DISCRIMINATOR
+
+    @property
+    def risen_share(self) -> float:
         ramp_epochs = self.recipe.ramp_share * self.job.schedule.epochs
-        risen = min(max((self.epoch - self.starts[1]) / ramp_epochs, 0.0), 1.0)
-        return self.recipe.largest_weight * risen
+        return min(max((self.epoch - self.starts[1]) / ramp_epochs, 0.0), 1.0)
+
+    @property
+    def reversal_weight(self) -> float:
+        return self.recipe.largest_weight * self.risen_share
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         own = {"params": list(self.discriminator.parameters()), "lr": self._rates()[1]}
@@ -64,7 +72,7 @@ class AdversarialModule(SegmentationModule):
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
-        if self.phase is Phase.DISCRIMINATOR:
+        if self.is_paused and self.recipe.batches == "mixed":
             self.network.eval()
         if self.epoch in self.starts:  # a plateau in the first phase must not slow the others
             for group, rate in zip(self.optimizer.param_groups, self._rates(), strict=True):
@@ -76,28 +84,44 @@ class AdversarialModule(SegmentationModule):
         if self.phase is Phase.NETWORK:
             return super().training_step(step)
         images, masks = self.augmented(self.batches[step])
-        each = min(math.ceil(self.job.schedule.batch_size / self.scanners), len(images))
-        # The last `each` source images and as many from every other scanner are a balanced batch.
-        balanced = each * self.scanners
-        images = torch.cat([images, self._draw_others(each)])
-        if self.phase is Phase.DISCRIMINATOR:
-            with torch.no_grad():
-                self(images[-balanced:])
-            return self._scanner_loss(self.decoder_map)
-        # One pass for all, so that batch norm sees in training the mixture that it will keep.
-        loss = self.note("train_loss", self.loss(self(images)[: len(masks)], masks))
+        run = self._mixed if self.recipe.batches == "mixed" else self._separate
+        if self.is_paused:
+            with torch.no_grad(), statistics_kept(self.network):
+                _, features, scanners = run(images)
+            return self._scanner_loss(features, scanners)
+        outputs, features, scanners = run(images)
+        loss = self.note("train_loss", self.loss(outputs, masks))
         self.note("reversal_weight", torch.tensor(self.reversal_weight))
-        features = reverse_gradient(self.decoder_map[-balanced:], self.reversal_weight)
-        return loss + self._scanner_loss(features)
+        return loss + self._scanner_loss(reverse_gradient(features, self.reversal_weight), scanners)
 
     def on_validation_loss(self, validation_loss: float) -> None:
         """Not during the ramp, or the best epoch could be one with hardly any adversary."""
         is_last = self.epoch + 1 == self.job.schedule.epochs
-        is_risen = self.reversal_weight == self.recipe.largest_weight
+        is_risen = self.risen_share == 1
         if self.phase is Phase.NETWORK or is_risen or is_last:
             super().on_validation_loss(validation_loss)
 
-    def _draw_others(self, each: int) -> Tensor:
+    def _mixed(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The source's outputs, and decoder maps with their scanners, as many from each."""
+        each = min(math.ceil(self.job.schedule.batch_size / self.scanners), len(images))
+        # One pass for all, so that batch norm sees in training the mixture that it will keep.
+        outputs = self(torch.cat([images, self._draw(self.others, each)]))[: len(images)]
+        scanners = torch.arange(each * self.scanners, device=self.work_device) // each
+        return outputs, self.decoder_map[-len(scanners) :], scanners
+
+    def _separate(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The same, from a batch of the source and one of another scanner. They take turns."""
+        outputs, own_map = self(images), self.decoder_map
+        other = self.global_step % len(self.others)
+        # With no reversed gradient yet, a way back through this pass would only cost time.
+        with statistics_kept(self.network), torch.set_grad_enabled(self.reversal_weight > 0):
+            self(self._draw([self.others[other]], len(images)))
+        scanners = torch.tensor([0, 1 + other], device=self.work_device).repeat_interleave(
+            len(images)
+        )
+        return outputs, torch.cat([own_map, self.decoder_map]), scanners
+
+    def _draw(self, scanners: list[Tensor], each: int) -> Tensor:
         drawn = [
             self.fetch(
                 images,
@@ -105,16 +129,13 @@ class AdversarialModule(SegmentationModule):
                     len(images), (each,), generator=self.generator, device=self.work_device
                 ),
             )
-            for images in self.others
+            for images in scanners
         ]
         return self.augmenter.recolour(self.augmenter.flip(torch.cat(drawn))[0].float())
 
-    def _scanner_loss(self, features: Tensor) -> Tensor:
+    def _scanner_loss(self, features: Tensor, scanners: Tensor) -> Tensor:
         with self.autocast():
             logits = self.discriminator(features).float()
-        scanners = torch.arange(len(logits), device=self.work_device) // (
-            len(logits) // self.scanners
-        )
         self.note("discriminator_accuracy", (logits.argmax(1) == scanners).float().mean())
         return self.note("discriminator_loss", nn.functional.cross_entropy(logits, scanners))
 

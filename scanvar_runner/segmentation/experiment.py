@@ -93,13 +93,15 @@ class SegmentationExperiment(Experiment):
             return "labels"
         if self.normalisation and self.normalisation.paired:
             return "paired scans"
-        return "images" if any(recipe.unlabelled != "none" for recipe in recipes) else "nothing"
+        sees_images = any(recipe.unlabelled != "none" for recipe in recipes)
+        return "images" if sees_images or self.fits_each_scanner else "nothing"
 
     @property
     def fits_each_scanner(self) -> bool:
         """Whether its remedy is one scanner's colours or statistics, and wrong for any other."""
         adaptation, normaliser = self.regime.adaptation, self.normalisation
-        return bool((adaptation and not adaptation.labelled) or (normaliser and normaliser.paired))
+        is_label_free = bool(adaptation and not adaptation.labelled)
+        return is_label_free or bool(normaliser and normaliser.fits_each_scanner)
 
     @property
     def margin_px(self) -> int | None:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from scanvar_runner.options import Choice, Count, Whole, options
 from scanvar_runner.segmentation.external_settings import ExternalSettings
+from scanvar_runner.segmentation.recipe_settings import Standardising
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,7 +60,7 @@ class NetworkArchitecture:
     method: Network
     width: int
     input_px: int
-    standardised: bool
+    standardised: Standardising
 
     @property
     def fits_one_core(self) -> bool:
@@ -69,7 +70,7 @@ class NetworkArchitecture:
         from scanvar_runner.segmentation.standardising import Standardised
 
         network = self.method.build(self.width, seed)
-        return Standardised(network) if self.standardised else network
+        return Standardised(network, self.standardised is True) if self.standardised else network
 
 
 @options

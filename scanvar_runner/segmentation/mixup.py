@@ -1,4 +1,4 @@
-"""Stain mix-up: source images, drawn in stains somewhere between two scanners'."""
+"""Stain mix-up: source images, drawn in colours somewhere between two scanners'."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,8 @@ from torch import Tensor
 from scanvar_runner.cohort.frame import Frame
 from scanvar_runner.colour.density import to_density
 from scanvar_runner.colour.mosaic import build_mosaic
-from scanvar_runner.colour.stains import concentrations, vahadane_stains
+from scanvar_runner.colour.normalisers import Vahadane
+from scanvar_runner.colour.stains import concentrations
 from scanvar_runner.errors import UserError
 from scanvar_runner.lazy import Loaded
 from scanvar_runner.segmentation.job import Job
@@ -23,33 +24,42 @@ class MixupModule(SegmentationModule):
         self.recipe = recipe
         # Neither mosaic uses labels: the partner has none to give, and tiles chosen in two ways
         # would pass for a difference between the scanners.
-        source = self._stains(Loaded(job.train, lambda sample: sample.frame))
-        partner = self._stains(job.unlabelled[0])
-        glass = np.stack([sample.frame.glass for sample in job.train])
+        source = self._colours(Loaded(job.train, lambda sample: sample.frame))
+        partner = self._colours(job.unlabelled[0])
+        self.glass = self.glass_colours()
         amounts = [
-            concentrations(to_density(image, white), source)
-            for image, white in zip(self.images.cpu().numpy(), glass, strict=True)
+            concentrations(to_density(image, white), source["stains"])
+            for image, white in zip(
+                self.images.cpu().numpy(), self.glass.cpu().numpy(), strict=True
+            )
         ]
-        self.source, self.partner, self.glass = (
+        ratios = (partner[name] / source[name] for name in ("strength", "white"))
+        self.source, self.partner, self.strength_ratio, self.glass_ratio = (
             torch.from_numpy(values).float().to(self.work_device)
-            for values in (source, partner, glass)
+            for values in (source["stains"], partner["stains"], *ratios)
         )
         self.amounts = self.resident(np.stack(amounts))
 
     def drawn(self, chosen: Tensor) -> Tensor:
-        amounts = self.fetch(self.amounts, chosen)
-        share = self.augmenter.uniform(amounts, 1, 0, 1)
-        stains = torch.nn.functional.normalize(torch.lerp(self.partner, self.source, share), dim=2)
-        jitter = self.augmenter.uniform(amounts, 2, *self.recipe.concentration_scale)
-        density = (amounts.flatten(1, 2) * jitter) @ stains
-        return (self.glass[chosen, None] * density.neg_().exp_()).view(*amounts.shape[:3], 3)
+        images, amounts = super().drawn(chosen), self.fetch(self.amounts, chosen).flatten(1, 2)
+        own_share = self.augmenter.uniform(amounts, 1, 1 - self.recipe.largest_share, 1)
+        stains = torch.lerp(self.partner, self.source, own_share)
+        stains = torch.nn.functional.normalize(stains, dim=2)
+        scale = self.augmenter.uniform(amounts, 2, *self.recipe.concentration_scale)
+        if self.recipe.mixes == "stains":
+            unstained = self.glass[chosen, None]
+        else:
+            scale = scale * self.strength_ratio ** (1 - own_share)
+            unstained = images.flatten(1, 2) * (amounts @ self.source).exp()
+            unstained *= self.glass_ratio ** (1 - own_share)
+        return (unstained * ((amounts * scale) @ stains).neg_().exp_()).view(images.shape)
 
-    def _stains(self, frames: Sequence[Frame]) -> np.ndarray:
+    def _colours(self, frames: Sequence[Frame]) -> dict[str, np.ndarray]:
         samples = Loaded(frames, lambda frame: (frame, None))
-        stains = vahadane_stains(build_mosaic(samples, self.recipe.mosaic, self.job.seed))
-        if stains is None:
+        colours = Vahadane().describe(build_mosaic(samples, self.recipe.mosaic, self.job.seed))
+        if colours is None:
             raise UserError(
                 "One scanner's training slides show too little stained tissue to estimate its "
                 "stains. Look at them with action=check."
             )
-        return stains
+        return colours

@@ -1,13 +1,19 @@
 """The options of the `regime` group: how weights are trained, and how they are adapted."""
 
 from abc import ABC, abstractmethod
+from dataclasses import field
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import Choice, Count, Positive, Share, Whole, options
-from scanvar_runner.segmentation.recipe_settings import AdversarialSettings, MixupSettings, Schedule
+from scanvar_runner.options import ADDED, Choice, Count, Positive, Range, Share, Whole, options
+from scanvar_runner.segmentation.recipe_settings import (
+    AdversarialSettings,
+    MixupSettings,
+    Schedule,
+    Standardising,
+)
 from scanvar_runner.training.settings import Augmentation
 
 if TYPE_CHECKING:
@@ -64,6 +70,21 @@ class Supervised(Recipe):
         from scanvar_runner.training.loop import train
 
         return train(SegmentationModule(job, self.augmentation))
+
+
+@options
+class Robust(Recipe):
+    """Supervised training on images drawn as scanners of other contrast and hue would show them."""
+
+    cost: ClassVar = 1.1
+    augmentation: Augmentation
+    density_scale: Range  # of each of red, green and blue, above the glass
+
+    def fit(self, job: "Job") -> "Trained":
+        from scanvar_runner.segmentation.robust import RobustModule
+        from scanvar_runner.training.loop import train
+
+        return train(RobustModule(job, self.augmentation, self.density_scale))
 
 
 @options
@@ -124,6 +145,7 @@ class AdaptiveNorm(Recipe):
     unlabelled: ClassVar = "partner"
     cost: ClassVar = 0.4
     passes: Count  # over the partner's scans, in other batches each time
+    augmentation: Augmentation | None = field(default=None, metadata=ADDED)
 
     def schedule(self, budget: Budget) -> Schedule:
         return Schedule(self.passes, 0, budget.batch_size, 0, 0)
@@ -131,13 +153,13 @@ class AdaptiveNorm(Recipe):
     def fit(self, job: "Job") -> "Trained":
         from scanvar_runner.segmentation.adabn import adapt_statistics
 
-        return adapt_statistics(job)
+        return adapt_statistics(job, self.augmentation)
 
 
 @options
 class Regime:
     training: Recipe
-    standardised: bool = False  # the network first takes white point and contrast out of an image
+    standardised: Standardising = False
     pooled: bool = False  # train once on all scanners, not once on each
     adaptation: Recipe | None = None  # continues from the trained weights, on each other scanner
 

@@ -1,4 +1,4 @@
-"""A first layer that takes a scanner's white point and contrast out of each image."""
+"""A first layer that takes a scanner's white point out of each image."""
 
 import torch
 from torch import Tensor, nn
@@ -7,15 +7,15 @@ _FAINTEST = 0.1  # a density; a slide that is all but blank is not stretched any
 
 
 class Standardised(nn.Module):
-    """Shows the network each channel's density above the glass, as a share of the tissue's own.
+    """Shows the network each image as if its glass were white, however much glass it holds.
 
-    Both come from the image alone and neither depends on how much glass it holds. A scanner's
-    gain, gamma and density in each channel cancel.
+    If it `stretches`, each channel's density is also divided by the tissue's own. That cancels a
+    scanner's contrast, but makes the darkest tissue of any slide look like a node.
     """
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, stretches: bool) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.stretches = network, stretches
 
     @property
     def segmentation_head(self) -> nn.Module:
@@ -24,6 +24,8 @@ class Standardised(nn.Module):
     def forward(self, rgb: Tensor) -> Tensor:
         glass = nn.functional.avg_pool2d(rgb, 4).amax((2, 3), keepdim=True)
         density = (glass.clamp_min(1 / 255) / rgb.clamp_min(1 / 255)).log().clamp_min(0)
+        if not self.stretches:
+            return self.network(torch.exp(-density))
         # Weighted by the square of density, the mean is that of the well-stained tissue.
         weight = density.mean(1, keepdim=True).square()
         typical = (weight * density).sum((2, 3), keepdim=True) / (

@@ -59,6 +59,11 @@ class SegmentationModule(TrainingModule):
     def drawn(self, chosen: Tensor) -> Tensor:
         return self.fetch(self.images, chosen)
 
+    def glass_colours(self) -> Tensor:
+        """(n, 3) in 0-255, for each training image."""
+        glass = np.stack([sample.frame.glass for sample in self.job.train])
+        return torch.from_numpy(glass).float().to(self.work_device)
+
     def batch_loss(self, images: Tensor, targets: Tensor) -> Tensor:
         return self.loss(self(images), targets)
 

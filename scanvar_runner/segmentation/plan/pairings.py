@@ -30,7 +30,7 @@ def pairings(
     regime, normaliser = experiment.regime, experiment.normalisation
     needs_labels = regime.adaptation and regime.adaptation.labelled
     targets = scanners.annotated if needs_labels else scanners.every
-    per_target = regime.adaptation or (normaliser and normaliser.paired)
+    per_target = regime.adaptation or (normaliser and normaliser.fits_each_scanner)
     if regime.pooled or not (experiment.learns or normaliser):
         home = reference or scanners.sources[0]
         yield from (Pairing(ALL if regime.pooled else "", "", t, "", home) for t in targets)

@@ -8,7 +8,13 @@ from scanvar_runner.engine.keys import digest
 from scanvar_runner.engine.step import Place
 from scanvar_runner.errors import LackingData
 from scanvar_runner.scans.aligning import register
-from scanvar_runner.scans.normalising import WITHOUT_PAIRS, FitCalibration, FitMosaic, FitReference
+from scanvar_runner.scans.normalising import (
+    WITHOUT_PAIRS,
+    FitCalibration,
+    FitMosaic,
+    FitReference,
+    FitScannerMap,
+)
 from scanvar_runner.segmentation.experiment import SegmentationExperiment
 from scanvar_runner.segmentation.plan.splits import Splits
 from scanvar_runner.segmentation.plan.training import Train
@@ -38,7 +44,7 @@ class Pipelines:
         # In-domain scans are left as they are, so that cell is the plain baseline's.
         is_away = pairing.target != pairing.source
         normaliser = self._experiment.normalisation if is_away else None
-        partner = pairing.target if normaliser and normaliser.paired else ""
+        partner = pairing.target if normaliser and normaliser.fits_each_scanner else ""
         reference = self._fitted(Place(pairing.source, partner, fold)) if normaliser else None
         if not self._experiment.learns:
             return Pipeline((), reference)
@@ -55,7 +61,8 @@ class Pipelines:
             step = self._calibration(normaliser, place)
         else:
             assert isinstance(normaliser, MosaicNormaliser)
-            step = self._mosaic(normaliser, place)
+            fit = self._scanner_map if normaliser.fits_each_scanner else self._mosaic
+            step = fit(normaliser, place)
         self._splits.refuse_leakage(step, place.fold)
         return step
 
@@ -75,15 +82,25 @@ class Pipelines:
         scans, registrations = tuple(own for own, _ in pairs), tuple(register(*p) for p in pairs)
         return FitCalibration(place, normaliser, None, scans, registrations)
 
-    def _mosaic(self, normaliser: MosaicNormaliser, place: Place) -> FitReference:
-        experiment, splits, source, fold = self._experiment, self._splits, place.source, place.fold
-        has_labels = bool(splits.scanners.annotated)
+    def _scanner_map(self, normaliser: MosaicNormaliser, place: Place) -> FitReference:
+        # Neither mosaic uses labels: tiles chosen in two ways would pass for a scanner effect.
+        own = self._mosaic(normaliser, Place(place.partner, "", place.fold))
+        source = self._mosaic(normaliser, Place(place.source, "", place.fold))
+        return FitScannerMap(place, normaliser, self._experiment.margin_px, own, source)
+
+    def _mosaic(self, normaliser: MosaicNormaliser, place: Place) -> FitMosaic:
+        experiment, splits, fold = self._experiment, self._splits, place.fold
+        names = (
+            (place.source,) if place.source in splits.scanners.every else self.sources(place.source)
+        )
+        has_labels = bool(splits.scanners.annotated) and not normaliser.fits_each_scanner
+        scans = (scan for name in names for scan in splits.unlabelled(name, fold))
         return FitMosaic(
             place=place,
             normaliser=normaliser,
             margin_px=experiment.margin_px,
-            labelled=splits.labelled(self.sources(source), fold) if has_labels else (),
-            unlabelled=() if has_labels else splits.unlabelled(source, fold),
+            labelled=splits.labelled(names, fold) if has_labels else (),
+            unlabelled=() if has_labels else tuple(scans),
             seed=experiment.seed,
         )
 
