@@ -1,5 +1,7 @@
 """Recipes with the paper's settings, for tests that bypass the config."""
 
+from dataclasses import replace
+
 from scanvar_runner.colour.normalisers import MosaicSettings
 from scanvar_runner.segmentation import regimes
 from scanvar_runner.training.settings import Augmentation
@@ -11,6 +13,11 @@ SUPERVISED = regimes.Supervised(PAPER)
 FINE_TUNING = regimes.FineTuning(PAPER, 3, 3)
 ADVERSARIAL = regimes.Adversarial(PAPER, 0.25, 0.25, 0.25, 0.1, 1.0)
 MIXUP = regimes.Mixup(PAPER, (0.95, 1.05), MosaicSettings())
+
+# The forms that are the defaults.
+SEPARATE = replace(ADVERSARIAL, largest_weight=0.1, batches="separate", pauses=False)
+COLOUR_MIXUP = replace(MIXUP, mixes="colours")
+ROBUST = regimes.Robust(PAPER, (0.67, 1.5))
 
 
 def snapshot(module):

@@ -11,6 +11,6 @@ training:
   discriminator_share: 0.25
   ramp_share: 0.25
   discriminator_rate_share: 0.1
-  largest_weight: 0.1  # 0 turns the adversary off
+  largest_weight: 0.01  # 0 turns the adversary off
   batches: separate
   pauses: false

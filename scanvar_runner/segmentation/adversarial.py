@@ -116,9 +116,7 @@ class AdversarialModule(SegmentationModule):
         # With no reversed gradient yet, a way back through this pass would only cost time.
         with statistics_kept(self.network), torch.set_grad_enabled(self.reversal_weight > 0):
             self(self._draw([self.others[other]], len(images)))
-        scanners = torch.tensor([0, 1 + other], device=self.work_device).repeat_interleave(
-            len(images)
-        )
+        scanners = torch.tensor([0, 1 + other]).repeat_interleave(len(images)).to(self.work_device)
         return outputs, torch.cat([own_map, self.decoder_map]), scanners
 
     def _draw(self, scanners: list[Tensor], each: int) -> Tensor:

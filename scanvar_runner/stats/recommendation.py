@@ -20,7 +20,6 @@ class Remedy:
     experiment: str
     name: str  # the study's own
     needs: str
-    stretches: bool  # each scan by its own colours, which can make any tissue a node
     rules: Rules
     validation: Scores
     test: Scores
@@ -40,7 +39,6 @@ class Validated:
     validation_scores: int
     validation_false_mm2: float | None  # on slides with no node
     tolerated_mm2: float
-    may_invent: bool
     test_cross_scanner: float | None
 
 
@@ -77,7 +75,6 @@ def validate(remedies: Sequence[Remedy]) -> Iterator[Validated]:
                 *(score, _mean(at_home, "mcc"), len(chosen_on)),
                 _mean([row for row in free if _scan(row) in shared], "pred_mm2"),
                 remedy.rules.found_margin * (annotated_mm2 or 0),
-                remedy.stretches and not free,
                 _mean([row for row in remedy.test[kind] if _scan(row)[:2] in pairs], metric),
             )
 
@@ -97,7 +94,7 @@ def recommend(figures: Sequence[Validated]) -> Iterator[Advice]:
                 note = f"needing {has} gains at most {_WORTHWHILE} on validation slides"
                 if best is None or _score(rival) > _score(best) + _WORTHWHILE:
                     best, note = rival, "best on validation slides"
-                caution = _caution(best, _affordable(rivals, has))
+                caution = _caution(best)
                 if names := [one.name for one in _affordable(barred, has)]:
                     caution += f" Ruled out for false area on node-free slides: {', '.join(names)}."
                 yield Advice(has, best, note, caution.strip())
@@ -119,17 +116,10 @@ def _invents(own: Validated, rivals: list[Validated]) -> bool:
     return any(area is not None and false_mm2 > area + own.tolerated_mm2 for area in areas)
 
 
-def _caution(chosen: Validated, rivals: list[Validated]) -> str:
+def _caution(chosen: Validated) -> str:
     if (false_mm2 := chosen.validation_false_mm2 or 0) > chosen.tolerated_mm2:
         return f"{chosen.name} marks {false_mm2:.3g} mm² on average on slides that have no node."
-    if not chosen.may_invent:
-        return ""
-    safer = max((one for one in rivals if not one.may_invent), key=_score, default=None)
-    advice = f" If you will meet them, use {safer.name}." if safer else ""
-    return (
-        f"{chosen.name} can mark false nodes on slides that have none, and it was judged on "
-        f"no such slide.{advice}"
-    )
+    return ""
 
 
 def _score(one: Validated) -> float:

@@ -63,13 +63,11 @@ def test_calibration_without_paired_scans_names_the_alternatives(scanvar, demo, 
 
 def test_the_choice_follows_validation_and_prefers_what_needs_less():
     def row(name, needs, validation, test):
-        return Validated(
-            name, name, needs, "MCC", "D", validation, 0.9, 9, 0.1, 1, name == "b", test
-        )
+        return Validated(name, name, needs, "MCC", "D", validation, 0.9, 9, 0.1, 1, test)
 
     figures = [row("a", "nothing", 0.80, 0.99), row("b", "nothing", 0.85, 0.5)]
     figures += [row("c", "images", 0.853, 0.99), row("d", "labels", 0.9, 0.1)]
-    assert [found.caution[-6:] for found in recommend(figures)] == ["use a.", "use c.", ""]
+    assert not any(found.caution for found in recommend(figures))
     chosen = {found.has: found.choice.name for found in recommend(figures)}
     assert chosen == {"nothing": "b", "images": "b", "labels": "d"}
     figures[1] = replace(figures[1], validation_false_mm2=40)

@@ -164,7 +164,8 @@ def test_the_config_lists_every_setting_at_its_default(normaliser):
     assert config.pop("name") == name.lower()
     assert config.pop("_target_") == f"{type(normaliser).__module__}.{name}"
     del config["mosaic"]["_target_"]
-    assert config == asdict(normaliser)
+    # A stored record that lacks `statistics` was fitted to each scan, so the class says that.
+    assert config == asdict(normaliser) | {"statistics": "scanner"}
 
 
 def test_the_options_load_no_heavy_library():
@@ -183,3 +184,14 @@ def test_real_scanners_come_closer(slides, real_data, normaliser, scanner):
     result = towards(source, normaliser, picture)
     goal, before, after = (p.rgb.mean(axis=(0, 1)) / 255 for p in (source, picture, result))
     assert colour_error(after, goal) < colour_error(before, goal) / 3
+
+
+def test_a_scanners_map_keeps_a_faint_scan_faint(slides, normaliser):
+    """Against the same faint tissue, drawn in the source's stains."""
+    normaliser = replace(normaliser, statistics="scanner")
+    mosaics = slides.stained(slides.other_stains, strength=0.6), slides.stained(strength=1)
+    fitted = normaliser.between(*map(normaliser.reference, mosaics))
+    faint = normaliser.apply(slides.stained(slides.other_stains, strength=0.3), fitted)
+    expected = slides.stained(strength=0.5)
+    assert colour_error(faint.rgb[slides.tissue], expected.rgb[slides.tissue]) < 4
+    assert colour_error(faint.rgb[slides.tissue], mosaics[1].rgb[slides.tissue]) > 10

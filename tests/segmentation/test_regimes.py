@@ -3,17 +3,29 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from recipes import ADVERSARIAL, FINE_TUNING, MIXUP, NO_AUGMENTATION, SUPERVISED, moved, snapshot
+from recipes import (
+    ADVERSARIAL,
+    COLOUR_MIXUP,
+    FINE_TUNING,
+    MIXUP,
+    NO_AUGMENTATION,
+    ROBUST,
+    SEPARATE,
+    SUPERVISED,
+    moved,
+    snapshot,
+)
 
 from scanvar_runner.colour.picture import Picture
 from scanvar_runner.colour.stains import vahadane_stains
 from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.adversarial import AdversarialModule, reverse_gradient
 from scanvar_runner.segmentation.inference import probabilities
-from scanvar_runner.segmentation.letterbox import square_image
+from scanvar_runner.segmentation.letterbox import square_image, square_mask
 from scanvar_runner.segmentation.methods import LibraryNetwork, NetworkArchitecture
 from scanvar_runner.segmentation.mixup import MixupModule
 from scanvar_runner.segmentation.regimes import AdaptiveNorm
+from scanvar_runner.segmentation.robust import RobustModule
 from scanvar_runner.segmentation.standardising import Standardised
 from scanvar_runner.training.loop import train
 from scanvar_runner.training.weights import network_input, restore
@@ -70,7 +82,7 @@ def test_the_network_is_pushed_to_raise_the_discriminators_loss(job):
         module.batches = [torch.tensor([0, 1])]
         loss = module.training_step(0)
         if plain:
-            loss = module._scanner_loss(module.decoder_map[-3:])
+            loss = module._scanner_loss(module.decoder_map[-3:], torch.arange(3))
         loss.backward()
         return module.network.encoder[0][0].weight.grad
 
@@ -90,6 +102,32 @@ def test_the_discriminator_learns_the_scanners_from_balanced_batches(job):
     )
     curves = recipe.fit(job(epochs=40)).curves
     assert np.mean([point["discriminator_accuracy"] for point in curves[30:38]]) > 0.8
+
+
+@pytest.mark.parametrize(("weight", "is_swayed"), [(0, False), (0.1, True)])
+def test_in_separate_batches_other_scanners_act_only_through_the_adversary(job, weight, is_swayed):
+    """So a training with no weight is a true control, batch-norm statistics included."""
+    recipe, others = replace(SEPARATE, largest_weight=weight), job().unlabelled
+    first, second = (recipe.fit(job(8, unlabelled=[one])).weights for one in others)
+    assert bool(moved(first, second)) == is_swayed
+
+
+def test_mixup_of_colours_runs_from_the_image_itself_to_the_partners_scan_of_it(job, samples):
+    def draws(share):
+        recipe = replace(COLOUR_MIXUP, concentration_scale=(1, 1), largest_share=share)
+        module = MixupModule(job(), recipe)
+        module.generator.manual_seed(0)
+        return module.drawn(torch.zeros(60, dtype=torch.long)).numpy()
+
+    def node_colour(image, scanner):
+        return image[..., square_mask(samples[scanner][0].truth, 64) == 255, :].mean(-2)
+
+    own, partners = (square_image(samples[name][0].frame, 64) for name in "CD")
+    assert np.abs(draws(0) - own).max() < 0.01
+    gap = np.linalg.norm(node_colour(own, "C") - node_colour(partners, "D"))
+    left = np.linalg.norm(node_colour(draws(1), "C") - node_colour(partners, "D"), axis=1) / gap
+    assert left.min() < 0.2
+    assert left.max() > 0.9
 
 
 def test_mixup_moves_stains_towards_the_partners(job):
@@ -154,10 +192,27 @@ def test_adabn_changes_only_statistics_and_takes_them_from_the_partner(job, samp
 
 def test_standardising_cancels_gain_gamma_and_the_amount_of_glass(samples):
     image = network_input(torch.from_numpy(square_image(samples["C"][0].frame, 128))[None])
-    layer = Standardised(torch.nn.Identity())
+    layer = Standardised(torch.nn.Identity(), stretches=True)
     gain, gamma = torch.tensor([[1.05, 0.9, 1.0], [0.5, 1.3, 0.8]]).view(2, 1, 3, 1, 1)
     assert (layer(gain * image**gamma) - layer(image)).abs().max() < 0.01
     wide = image[..., :1, :1].expand(1, 3, 256, 256).clone()
     wide[..., :128, :128] = image
     assert (layer(wide)[..., :128, :128] - layer(image)).abs().max() < 0.01
     assert layer(torch.full((1, 3, 64, 64), 0.9)).min() > 0.99
+
+
+def test_taking_out_the_white_point_leaves_faint_tissue_faint():
+    tissue = torch.ones(1, 3, 16, 16)
+    tissue[..., 8:, :] = torch.tensor([0.95, 0.85, 0.9]).view(3, 1, 1)
+    glass = torch.tensor([0.9, 0.8, 0.95]).view(3, 1, 1)
+    assert torch.allclose(Standardised(torch.nn.Identity(), False)(glass * tissue), tissue)
+
+
+def test_robust_scales_each_channels_density_by_one_factor_for_the_whole_image(job):
+    module = RobustModule(job(), ROBUST.augmentation, ROBUST.density_scale)
+    module.generator.manual_seed(0)
+    before = (module.glass[0] / module.images[0]).log()
+    after = (module.glass[0] / module.drawn(torch.zeros(50, dtype=torch.long))).log()
+    scales = (after / before)[:, (before > 0.05).all(-1)]
+    assert scales.std(1).max() < 1e-4
+    assert [scales.min(), scales.max()] == pytest.approx(ROBUST.density_scale, abs=0.05)

@@ -10,6 +10,7 @@ from recipes import (
     MIXUP,
     NO_AUGMENTATION,
     PAPER,
+    SEPARATE,
     SUPERVISED,
     moved,
     snapshot,
@@ -122,7 +123,13 @@ def interrupted(job, recipe, after_epochs):
 
 @pytest.mark.parametrize(
     ("recipe", "epoch"),
-    [(SUPERVISED, 5), (FINE_TUNING, 7), (MIXUP, 2), *((ADVERSARIAL, n) for n in (2, 3, 4, 6))],
+    [
+        (SUPERVISED, 5),
+        (FINE_TUNING, 7),
+        (MIXUP, 2),
+        (SEPARATE, 5),
+        *((ADVERSARIAL, n) for n in (2, 3, 4, 6)),
+    ],
 )
 def test_a_resumed_training_equals_an_unbroken_one(job, recipe, epoch):
     unbroken = recipe.fit(job(8, patience=0))

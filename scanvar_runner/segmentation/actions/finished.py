@@ -91,9 +91,14 @@ def find_finished(folder: StudyFolder, request: Request) -> FinishedExperiment:
     source = _one_of("source", request.shard.source, [cell["source"] for cell in cells])
     cells = [cell for cell in cells if cell["source"] == source]
     # Before it is adapted, a model is its own scanner's.
-    has_partners = any(cell["partner"] for cell in cells)
-    partners = [cell["partner"] or (source if has_partners else "") for cell in cells]
-    partner = _one_of("partner", request.shard.partner, partners)
+    regime, is_each_own = experiment.regime, experiment.fits_each_scanner
+    partners = [cell["target" if regime.pooled and is_each_own else "partner"] for cell in cells]
+    partners = [name or (source if any(partners) else "") for name in partners]
+    # A partner need not be named where all have the same weights, or each scan finds its own.
+    is_shared = regime.adaptation is None or request.action == "predict"
+    is_optional = is_each_own and is_shared and regime.training.unlabelled != "partner"
+    is_open = is_optional and request.shard.partner is None
+    partner = "" if is_open else _one_of("partner", request.shard.partner, partners)
 
     def members(name: str) -> tuple[Member, ...]:
         own = [cell for cell, fitted_to in zip(cells, partners, strict=True) if fitted_to == name]
@@ -105,22 +110,22 @@ def find_finished(folder: StudyFolder, request: Request) -> FinishedExperiment:
         keys = filter(None, (member.weights, member.reference))
         return not lacks_reference and all(map(folder.store.record, keys))
 
-    if not (chosen := members(partner)):
+    if not (chosen := members(named := partner or partners[0])):
         raise UserError(f"{record.name} was not run on that fold. Leave fold= out.")
     for member in chosen:
-        if not is_stored(member, partner):
+        if not is_stored(member, named):
             raise UserError(
                 f"Fold {member.fold} of {record.name} is not finished for other scanners. Repeat "
                 "its command, or choose finished folds with fold=."
             )
     by_scanner = None
-    if experiment.fits_each_scanner and partner != source:
+    if is_each_own and partner != source:
         each = {name: members(name) for name in dict.fromkeys(partners)}
         by_scanner = {
             n: own for n, own in each.items() if own and all(is_stored(m, n) for m in own)
         }
-        if not experiment.learns:
-            by_scanner[source] = FinishedExperiment.members
+        if not (regime.adaptation or regime.pooled):
+            by_scanner[source] = tuple(replace(member, reference=None) for member in chosen)
     identity = Identity(record.name, record.settings)
     return FinishedExperiment(
         identity, experiment, inputs, record.synthetic, source, partner, chosen, by_scanner

@@ -84,15 +84,14 @@ class Pipelines:
 
     def _scanner_map(self, normaliser: MosaicNormaliser, place: Place) -> FitReference:
         # Neither mosaic uses labels: tiles chosen in two ways would pass for a scanner effect.
-        own = self._mosaic(normaliser, Place(place.partner, "", place.fold))
+        own = self._mosaic(normaliser, Place(place.partner, "", place.fold), place.partner)
         source = self._mosaic(normaliser, Place(place.source, "", place.fold))
         return FitScannerMap(place, normaliser, self._experiment.margin_px, own, source)
 
-    def _mosaic(self, normaliser: MosaicNormaliser, place: Place) -> FitMosaic:
+    def _mosaic(self, normaliser: MosaicNormaliser, place: Place, *names: str) -> FitMosaic:
+        """Of the named scanners, or else of those that the source stands for."""
         experiment, splits, fold = self._experiment, self._splits, place.fold
-        names = (
-            (place.source,) if place.source in splits.scanners.every else self.sources(place.source)
-        )
+        names = names or self.sources(place.source)
         has_labels = bool(splits.scanners.annotated) and not normaliser.fits_each_scanner
         scans = (scan for name in names for scan in splits.unlabelled(name, fold))
         return FitMosaic(

@@ -21,6 +21,7 @@ _KINDS = {
     "PaperUNet": "a U-Net",
     "LibraryNetwork": "a network of segmentation-models-pytorch",
     "Supervised": "supervised training",
+    "Robust": "supervised training with each colour channel's density scaled at random",
     "FineTuning": "fine-tuning on the target's annotations",
     "Adversarial": "domain-adversarial training against the other scanners' images",
     "AdaptiveNorm": "recomputing batch-norm statistics on the target's images",
@@ -115,7 +116,8 @@ def _regime(result: Results) -> str:
         f", followed by {_named(regime['adaptation'], but=usual)}" if regime["adaptation"] else ""
     )
     if regime["standardised"]:
-        then += ", with each image's white point and contrast standardised"
+        contrast = " and contrast" * (regime["standardised"] != "glass")
+        then += f", with each image's white point{contrast} standardised"
     return f"the regime was {_named(regime['training'], but=usual)}, on {where}{then}"
 
 
@@ -123,7 +125,10 @@ def _normaliser(result: Results) -> str:
     normaliser = result.record.settings["normalisation"]
     if not normaliser:
         return ""
-    return f"scans of other scanners were mapped to the source's colours by {_named(normaliser)}"
+    text = f"scans of other scanners were mapped to the source's colours by {_named(normaliser)}"
+    if normaliser.get("statistics") == "scanner":
+        return f"{text}, with one map for each scanner, fitted to its unlabelled training scans"
+    return f"{text}, fitted to each scan" if "mosaic" in normaliser else text
 
 
 def _folds(result: Results) -> str:

@@ -75,11 +75,7 @@ def _advice(study: StudyRecord, results: Mapping[str, Results]) -> Sequence[list
                     row for row in cell_rows(result, cell, entry) if row.get("registered", True)
                 )
                 validation[cell["table"].removeprefix("validation_")] += rows
-        settings = record.settings
-        stretches = settings["regime"]["standardised"] or "mosaic" in (
-            settings["normalisation"] or {}
-        )
-        about = record.name, study.names[record.name], record.needs, stretches, result.rules
+        about = record.name, study.names[record.name], record.needs, result.rules
         validated, tested = (
             (own["scores"], own["consistency"]) for own in (validation, result.tables)
         )
