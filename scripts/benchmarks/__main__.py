@@ -27,6 +27,8 @@ STAGES = (
     "commands",
     "features",
 )
+# These run whole studies, for up to an hour each, and so only when they are named.
+STUDIES = ("mitigate", "false_nodes", "controls")
 
 
 def main() -> int:
@@ -49,14 +51,19 @@ def main() -> int:
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
     add = parser.add_argument
-    add("stages", nargs="*", metavar="stage", help=f"of {', '.join(STAGES)}; by default all")
+    add(
+        "stages",
+        nargs="*",
+        metavar="stage",
+        help=f"by default {', '.join(STAGES)}; also {', '.join(STUDIES)}",
+    )
     add("--threads", type=int, default=cores(), help="for us and the peers alike; by default all")
     files = {"nargs": "+", "type": Path, "default": [], "metavar": "FILE"}
     add("--images", **files, help="overviews in place of the synthetic one; resized to 800×1600")
     add("--slides", **files, help="whole slides in place of the synthetic ones, for `overview`")
     given = parser.parse_args()
-    if unknown := [stage for stage in given.stages if stage not in STAGES]:
-        parser.error(f"there is no stage {unknown[0]}; choose from {', '.join(STAGES)}")
+    if unknown := [stage for stage in given.stages if stage not in STAGES + STUDIES]:
+        parser.error(f"there is no stage {unknown[0]}; choose from {', '.join(STAGES + STUDIES)}")
     if missing := [path for path in given.images + given.slides if not path.is_file()]:
         parser.error(f"there is no file {missing[0]}")
     if given.threads < 1:
