@@ -39,7 +39,8 @@ def test_outlines_read_back_as_the_very_mask(tmp_path, seed, origin):
 
 
 def test_new_slides_get_masks_outlines_and_counts(scanvar, demo, tmp_path):
-    scanvar(f"cohort={demo}", *TINY, "normalisation=reinhard", "source=[A,C]", "fold=0,1")
+    by_scan = "normalisation=reinhard", "normalisation.statistics=scan"  # for a new scanner
+    scanvar(f"cohort={demo}", *TINY, *by_scan, "source=[A,C]", "fold=0,1")
     rows, truths = [], []
     for seed, slide in enumerate(["../x", "=1+1", "<b>"], 20):
         rgb, truth = synthetic_scan(seed, "D")

@@ -60,7 +60,7 @@ def predictions(run):
     return masks
 
 
-@pytest.mark.parametrize(("study", "experiments"), [("paper", 16), ("mitigate", 9)])
+@pytest.mark.parametrize(("study", "experiments"), [("paper", 16), ("mitigate", 10)])
 def test_changing_one_held_out_slide_changes_no_other_prediction(
     scanvar, demo, tmp_path, study, experiments
 ):
@@ -111,7 +111,8 @@ def test_a_scan_too_blank_to_normalise_is_kept_and_counted(scanvar, demo, tmp_pa
         cohort.parent / "D/synthetic-02.tif", np.full((600, 800, 3), 245, np.uint8), (16, 16)
     )
     write_asap(cohort.parent / "D/synthetic-02.xml", {})
-    run = scanvar(f"cohort={cohort}", "method=hct", "normalisation=macenko", "source=A")
+    by_scan = "normalisation=macenko", "normalisation.statistics=scan"
+    run = scanvar(f"cohort={cohort}", "method=hct", *by_scan, "source=A")
     rows = (row for row in run.table("summary") if row["normalisation"] == "macenko")
     counts = [(row["n"], row["unnormalised_slides"]) for row in rows]
     assert counts == [("10", "0")] * 3 + [("10", "1")]

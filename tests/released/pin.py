@@ -25,6 +25,10 @@ COMMANDS = (
         f"{SLIDES} {TRAINED} budget.finetune_epochs=1 regime={regime}"
         for regime in ("finetune", "adabn", "robust", "mixup", "adversarial")
     ),
+    f"{SLIDES} {TRAINED} regime=mixup_paper",
+    f"{SLIDES} {TRAINED} regime=adversarial_paper",
+    f"{SLIDES} {TRAINED} regime.standardised=true",
+    f"{SLIDES} method=hct normalisation=reinhard normalisation.statistics=scan",
     "task=mitosis cohort=crops/crops.csv budget=quick budget.width=12 budget.depth=1 positive=yes "
     "method.crop_px=16 method.patch_px=4 held_out=d1 repeats=1 cut_px=16 budget.epochs=2 "
     "hardware.precision=fp32",

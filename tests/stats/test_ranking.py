@@ -126,7 +126,7 @@ def test_the_command_ranks_with_what_each_regime_needs(scanvar, demo, tmp_path):
         "unet single none": "nothing",
         "unet finetune none": "labels",
         "unet adversarial none": "images",
-        "unet single reinhard": "nothing",
+        "unet single reinhard": "images",
         "hct single none": "nothing",
     }
     assert {row["baseline"] for row in rows.values()} == {

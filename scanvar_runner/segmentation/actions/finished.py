@@ -95,7 +95,9 @@ def find_finished(folder: StudyFolder, request: Request) -> FinishedExperiment:
     partners = [cell["target" if regime.pooled and is_each_own else "partner"] for cell in cells]
     partners = [name or (source if any(partners) else "") for name in partners]
     # A partner need not be named where all have the same weights, or each scan finds its own.
-    is_shared = regime.adaptation is None or request.action == "predict"
+    is_shared = not regime.adaptation or (
+        request.action == "predict" and not regime.adaptation.labelled
+    )
     is_optional = is_each_own and is_shared and regime.training.unlabelled != "partner"
     is_open = is_optional and request.shard.partner is None
     partner = "" if is_open else _one_of("partner", request.shard.partner, partners)
