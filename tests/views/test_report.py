@@ -135,7 +135,9 @@ def test_networks_are_ranked_with_their_needs_seeds_and_curves(scanvar, demo, tm
     common = f"cohort={cohort}", *TINY, "budget.epochs=20", "source=A", "fold=0", "folds=2"
     scanvar(*common, "seed=1")
     scanvar(*common, "regime=mixup")
-    run = scanvar("-m", *common, "normalisation=none,reinhard", report=True)
+    scanvar(*common, "normalisation=reinhard", "normalisation.statistics=scan")
+    run = scanvar("-m", *common, "regime=single,robust", report=True)
+    assert "share=0.3), fitted to each scan." in words(run)
     assert run.text.endswith(f"Report: {Path('out/report.html')}\n")
     text, ranks = words(run), run.table("ranking")
     (mixup,) = (row for row in ranks if row["regime"] == "mixup")
@@ -270,5 +272,5 @@ def test_a_recommendation_follows_the_findings(scanvar, demo, tmp_path):
     run = scanvar(*common, f"study_file={study}", report=True)
     html = (run.out / "report.html").read_text(encoding="utf-8")
     assert re.findall("<h2>(.*)</h2>", html)[:2] == ["Findings", "Recommendation"]
-    (chosen,) = read_csv(*run.out.glob("study-*/recommendation.csv"))
+    *_, chosen = read_csv(*run.out.glob("study-*/recommendation.csv"))
     assert f"{chosen['has']} {chosen['name']} {chosen['experiment']}" in words(run)
