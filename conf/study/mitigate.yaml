@@ -9,7 +9,6 @@ experiments:
   reinhard: {normalisation: reinhard}
   robust: {regime: robust}
   adabn: {regime: adabn}
-  robust-adabn: {regime: robust_adabn}
   calibrate: {normalisation: calibrate}
   robust-calibrate: {regime: robust, normalisation: calibrate}
   finetune: {regime: finetune}

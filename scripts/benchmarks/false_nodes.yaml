@@ -7,7 +7,6 @@ experiments:
   reinhard: {normalisation: reinhard}
   robust: {regime: robust}
   adabn: {regime: adabn}
-  robust-adabn: {regime: robust_adabn}
   adversarial: {regime: adversarial}
   mixup: {regime: mixup}
   finetune: {regime: finetune}
@@ -16,4 +15,4 @@ tables:
   means:
     of: summary
     experiments:
-      [plain, macenko, vahadane, reinhard, robust, adabn, robust-adabn, adversarial, mixup, finetune, reinhard-by-scan]
+      [plain, macenko, vahadane, reinhard, robust, adabn, adversarial, mixup, finetune, reinhard-by-scan]

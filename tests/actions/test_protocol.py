@@ -60,7 +60,7 @@ def predictions(run):
     return masks
 
 
-@pytest.mark.parametrize(("study", "experiments"), [("paper", 16), ("mitigate", 10)])
+@pytest.mark.parametrize(("study", "experiments"), [("paper", 16), ("mitigate", 9)])
 def test_changing_one_held_out_slide_changes_no_other_prediction(
     scanvar, demo, tmp_path, study, experiments
 ):

@@ -87,7 +87,7 @@ def test_a_network_is_compared_with_the_targets_own_and_with_its_baseline(scanva
 
 
 def test_remedies_are_recommended_on_patients_that_none_was_fitted_on(scanvar, unpaired, demo):
-    for cohort, fitted in (unpaired, 7), (demo, 9):
+    for cohort, fitted in (unpaired, 6), (demo, 8):
         common = f"cohort={cohort}", *BRIEF, "study=mitigate", "source=A", "fold=0"
         run = scanvar(*common, "target=A,D", out=f"out-{fitted}")
         (chosen,) = run.out.glob("study-*/recommendation.csv")
