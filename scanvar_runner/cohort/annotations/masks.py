@@ -1,33 +1,26 @@
 """Mask images, sampled at the centres of the overview's pixels."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import tifffile
 
 from scanvar_runner.cohort.annotations.contents import MaskContents, Rule
 from scanvar_runner.cohort.annotations.mask_contents import Texture, describe_mask
 from scanvar_runner.cohort.annotations.mask_values import foreground_and_ignored, mask_pixels
 from scanvar_runner.cohort.annotations.placement import Placed, chosen_origin
-from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
 from scanvar_runner.cohort.overview import Geometry
 from scanvar_runner.cohort.scan import Labels, ScannerSettings
-from scanvar_runner.cohort.slides.raster import Block, Box, Level, Raster
-from scanvar_runner.cohort.slides.raster_open import open_raster
+from scanvar_runner.cohort.slides.raster import Box, Raster
+from scanvar_runner.cohort.slides.raster_mask import OVERSAMPLING, open_mask
 from scanvar_runner.errors import UserError
 
 ASPECT_TOLERANCE = 0.003  # on top of what rounding the two sizes explains
-# Sampling a level this much finer than the overview moves no border by over an eighth of a pixel.
-OVERSAMPLING = 4
 OUTSIDE_SAMPLES = 256  # on each side of the overview, to measure what the mask has there
 SURVEY_SIDE_PX = 1024
 
 
 def mask_contents(path: Path, labels: Labels) -> MaskContents:
-    with _open_mask(path) as raster:
+    with open_mask(path) as raster:
         sides_px = (min(side, SURVEY_SIDE_PX) for side in raster.turned(raster.levels[0].size_px))
         shares_x, shares_y = ((np.arange(side) + 0.5) / side for side in sides_px)
         texture = Texture()
@@ -40,7 +33,7 @@ def read_mask(
 ) -> dict[str, Placed]:
     """The mask under each origin that its shape allows, the chosen one first."""
     placements = {}
-    with _open_mask(path) as raster:
+    with open_mask(path) as raster:
         for origin, frame in _frames(raster, geometry, scanner).items():
             (shares_x, widths, columns), (shares_y, heights, rows) = (
                 _sample_points(frame, geometry, axis) for axis in (0, 1)
@@ -54,39 +47,6 @@ def read_mask(
             outside_px = float(heights[y] @ widths[x])
             placements[origin] = Placed(inside, outside_px, ignored[rows, columns].copy())
     return placements
-
-
-@contextmanager
-def _open_mask(path: Path) -> Iterator[Raster]:
-    """With its values as stored. ImageJ's inverting table only shows the foreground as black."""
-    with open_raster(path, is_mask=True) as raster:
-        if raster.palette is not None:
-            is_inverting = np.array_equal(raster.palette[:, :3].T, [np.arange(256)[::-1]] * 3)
-            yield replace(raster, palette=None) if is_inverting else raster
-        elif white := _inverted_range(path):
-            yield replace(raster, levels=tuple(_inverted(one, white) for one in raster.levels))
-        else:
-            yield raster
-
-
-def _inverted_range(path: Path) -> int:
-    """What a TIFF's samples are taken from to show them, if its zero is white."""
-    with path.open("rb") as file:
-        if not file.read(4).startswith(TIFF_MAGIC):
-            return 0
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        is_inverted = page.photometric == tifffile.PHOTOMETRIC.MINISWHITE
-        return 2**page.bitspersample - 1 if is_inverted and np.dtype(page.dtype).kind == "u" else 0
-
-
-def _inverted(level: Level, white: int) -> Level:
-    def blocks(box: Box) -> Iterator[Block]:
-        for block in level.blocks(box):
-            grey, alpha = np.split(block.samples, [1], axis=2)
-            yield replace(block, samples=np.dstack([white - grey, alpha]))
-
-    return replace(level, blocks=blocks)
 
 
 def _frames(raster: Raster, geometry: Geometry, scanner: ScannerSettings) -> dict[str, Box]:

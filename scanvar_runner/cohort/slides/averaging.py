@@ -1,7 +1,8 @@
 """Exact area averaging of an image that arrives in blocks, the same for every format."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import cv2
@@ -121,14 +122,19 @@ def _black(rgba: np.ndarray) -> np.ndarray:
     return black
 
 
-def pieces(raster: Raster, level: Level, box: Box) -> Iterator[tuple[int, int, np.ndarray]]:
-    """Each piece's corner, and its uint8 RGBA with the colours multiplied by alpha."""
-    white = None
+def pieces(
+    raster: Raster, level: Level, box: Box, find_white: Callable[[], float] | None = None
+) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Each piece's corner, and its uint8 RGBA with the colours multiplied by alpha.
+
+    Where samples are not plain bytes, their white is judged from this box, or by `find_white`.
+    """
+    white, find_white = None, find_white or partial(white_of, level, box, raster.bits)
     for block in level.blocks(box):
         if white is None:
             is_plain = block.samples.dtype == np.uint8 and not raster.bits
             is_given = is_plain or raster.palette is not None
-            white = 255.0 if is_given else white_of(level, box, raster.bits)
+            white = 255.0 if is_given else find_white()
         rows = max(1, _PIECE_PX // block.samples.shape[1])
         for y in range(0, len(block.samples), rows):
             yield block.x, block.y + y, _premultiplied(block.samples[y : y + rows], raster, white)

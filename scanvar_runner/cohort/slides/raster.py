@@ -25,6 +25,8 @@ class Level:
     downsample: tuple[float, float]  # level-0 pixels per pixel, along x and y
     size_px: tuple[int, int]
     blocks: Callable[[Box], Iterator[Block]]  # those that cover a box of this level, at least
+    tile_px: tuple[int, int] | None = None  # None if a small box costs as much as whole rows
+    is_exact: bool = True  # False if a box that starts anywhere may come interpolated
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,10 @@ _READERS = {"openslide": open_slide, "tiff": open_tiff, "picture": open_picture}
 def open_raster(path: Path, *, is_mask: bool = False) -> Iterator[Raster]:
     """The open image. Any fault of the file, now or in a block, is raised as a UserError."""
     with ExitStack() as stack:
-        with _named_faults():
+        with named_faults():
             raster = stack.enter_context(_READERS[reader_of(path, is_mask)](slide_files(path)[0]))
         levels = (replace(one, blocks=partial(_guarded, one.blocks)) for one in raster.levels)
-        yield replace(raster, levels=tuple(levels), icc_profile=_named_faults()(raster.icc_profile))
+        yield replace(raster, levels=tuple(levels), icc_profile=named_faults()(raster.icc_profile))
 
 
 def reader_of(path: Path, is_mask: bool = False) -> str:
@@ -60,12 +60,12 @@ def _guarded(blocks: Callable[[Box], Iterator[Block]], box: Box) -> Iterator[Blo
             f"Reading it takes {box[2]} × {box[3]} px, over the limit of {limits.LEVEL_PX:,} "
             f"in all or {limits.LEVEL_SIDE_PX:,} a side. Save it with a pyramid."
         )
-    with _named_faults():
+    with named_faults():
         yield from blocks(box)
 
 
 @contextmanager
-def _named_faults() -> Iterator[None]:
+def named_faults() -> Iterator[None]:
     try:
         yield
     except UserError:

@@ -16,7 +16,7 @@ import numpy as np
 from openslide import OpenSlideError, lowlevel
 from openslide_bin import libopenslide1
 
-from scanvar_runner.cohort.slides.pyramid import Stored, sound_levels
+from scanvar_runner.cohort.slides.pyramid import sound_levels
 from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box, Level, Raster, is_opaque
 from scanvar_runner.cohort.text import parse_number
 
@@ -24,6 +24,7 @@ _Handle = Any
 _SCALED_BY_SIZE = ("generic-tiff", "aperio", "dicom")  # other vendors state their levels' scales
 _AHEAD = 2  # blocks that are decoded while one is used
 _LONGEST_SIDE_PX = 2 * BLOCK_SIDE_PX  # three such blocks and the largest overview stay under 300 MB
+_UNSTATED_TILE_PX = (256, 256)
 _WHOLE_PX = 1 / 512  # a smaller shift is none to cairo, which OpenSlide draws with
 # The library's own function fills an array directly. Its Python wrapper goes through Pillow.
 _read_region = CFUNCTYPE(None, c_void_p, c_void_p, c_int64, c_int64, c_int32, c_int64, c_int64)(
@@ -54,19 +55,19 @@ def _levels(slide: _Handle, pool: Executor) -> tuple[Level, ...]:
     levels = [_level(slide, index, pool) for index in range(lowlevel.get_level_count(slide))]
     if lowlevel.get_property_value(slide, "openslide.vendor") not in _SCALED_BY_SIZE:
         return tuple(levels)
-    stored = [Stored(level, _tile_px(slide, index)) for index, level in enumerate(levels)]
-    return tuple(sound_levels(sorted(stored, key=lambda one: -math.prod(one.level.size_px))))
+    return tuple(sound_levels(sorted(levels, key=lambda one: -math.prod(one.size_px))))
 
 
-def _tile_px(slide: _Handle, index: int) -> tuple[int, int] | None:
+def _tile_px(slide: _Handle, index: int) -> tuple[int, int]:
     sides = _pair(slide, *(f"openslide.level[{index}].tile-{side}" for side in ("width", "height")))
-    return (int(sides[0]), int(sides[1])) if sides else None
+    return (int(sides[0]), int(sides[1])) if sides else _UNSTATED_TILE_PX
 
 
 def _level(slide: _Handle, index: int, pool: Executor) -> Level:
     factor = lowlevel.get_level_downsample(slide, index)
     size_px = lowlevel.get_level_dimensions(slide, index)
-    return Level((factor, factor), size_px, partial(_blocks, slide, index, pool))
+    blocks = partial(_blocks, slide, index, pool)
+    return Level((factor, factor), size_px, blocks, _tile_px(slide, index), factor.is_integer())
 
 
 def _pair(slide: _Handle, *keys: str) -> tuple[float, float] | None:
@@ -94,9 +95,13 @@ def _blocks(slide: _Handle, level: int, pool: Executor, box: Box) -> Iterator[Bl
             raise OpenSlideError(error)
         return Block(x, y, _straight_rgba(pixels))
 
-    spans = (pairwise(_cuts(box[axis], box[axis] + box[axis + 2], factor)) for axis in (1, 0))
+    cuts = (_cuts(box[axis], box[axis] + box[axis + 2], factor) for axis in (1, 0))
+    spans = list(product(*map(pairwise, cuts)))
+    if len(spans) == 1:
+        yield read(*spans[0])
+        return
     coming: deque[Future[Block]] = deque()
-    for span in product(*spans):
+    for span in spans:
         coming.append(pool.submit(read, *span))
         if len(coming) > _AHEAD:
             yield coming.popleft().result()

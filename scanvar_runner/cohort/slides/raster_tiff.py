@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -13,9 +12,9 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from scanvar_runner.cohort.slides import lossy
-from scanvar_runner.cohort.slides.pyramid import Stored, sound_levels
+from scanvar_runner.cohort.slides.pyramid import sound_levels
 from scanvar_runner.cohort.slides.raster import Level, Raster
-from scanvar_runner.cohort.slides.tiff_blocks import is_untagged_ycbcr, tiff_blocks
+from scanvar_runner.cohort.slides.tiff_blocks import is_untagged_ycbcr, tiff_level
 from scanvar_runner.cohort.text import parse_number
 from scanvar_runner.cohort.xml_tree import parse_xml
 from scanvar_runner.errors import UserError
@@ -82,7 +81,7 @@ def _levels(tiff: tifffile.TiffFile, main: Any) -> tuple[Level, ...]:
 
 def _pyramid(main: Any, loose: list[Any]) -> tuple[Level, ...]:
     members = [main, *sorted([*main.levels[1:], *loose], key=_area_px, reverse=True)]
-    return tuple(sound_levels([_stored(member, main.keyframe) for member in members]))
+    return tuple(sound_levels([tiff_level(member, main.keyframe) for member in members]))
 
 
 def _may_be_level(other: Any, main: Any) -> bool:
@@ -92,13 +91,6 @@ def _may_be_level(other: Any, main: Any) -> bool:
     is_label = _is_named(other) and other.kind != "svs"  # there, a name goes by position alone
     is_own_image = is_label or (other.kind == "ome" and not _is_reduced(other))
     return is_alike and _area_px(other) < _area_px(main) and not is_own_image
-
-
-def _stored(series: Any, full: Any) -> Stored:
-    page = series.keyframe
-    factors = (full.imagewidth / page.imagewidth, full.imagelength / page.imagelength)
-    level = Level(factors, (page.imagewidth, page.imagelength), partial(tiff_blocks, series))
-    return Stored(level, (page.tilewidth, page.tilelength) if page.is_tiled else None)
 
 
 def _area_px(series: Any) -> int:

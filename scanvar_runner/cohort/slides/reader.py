@@ -1,17 +1,16 @@
 """Any slide or image as an overview at the working resolution."""
 
-import io
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageCms
 
 from scanvar_runner.cohort import limits
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.resolution import WrongResolution
 from scanvar_runner.cohort.scan import ScannerSettings
 from scanvar_runner.cohort.slides.averaging import average
+from scanvar_runner.cohort.slides.icc import to_srgb
 from scanvar_runner.cohort.slides.pixel_size import LARGEST_GLASS_MM, pixel_size
 from scanvar_runner.cohort.slides.raster import LEVEL_TOLERANCE, Raster
 from scanvar_runner.cohort.slides.raster_open import open_raster
@@ -33,7 +32,7 @@ def read_overview(
             rgb, scanned = _pixels(raster, geometry)
             _check_brightfield(rgb, scanned)
             if scanner.icc:
-                rgb = _to_srgb(rgb, raster.icc_profile())
+                rgb = to_srgb(raster.icc_profile())(rgb)
     except WrongResolution as error:
         raise WrongResolution(f"{image.name}: {error}", error.size_um, error.mpp) from error
     except UserError as error:
@@ -124,17 +123,3 @@ def _check_brightfield(rgb: np.ndarray, scanned: np.ndarray) -> None:
             "Its background is dark, as in fluorescence, and the methods need stained tissue on "
             "bright glass. Use a brightfield scan."
         )
-
-
-def _to_srgb(rgb: np.ndarray, profile: bytes | None) -> np.ndarray:
-    if not profile:
-        raise UserError("It has no ICC profile to apply. Set `icc` to false for its scanner.")
-    image = Image.fromarray(rgb)
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), inPlace=True)
-    except (ImageCms.PyCMSError, OSError) as error:
-        raise UserError(
-            f"Its ICC profile cannot be applied ({error}). Set `icc` to false for its scanner."
-        ) from error
-    return np.array(image)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import cv2
@@ -9,7 +10,7 @@ import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from scanvar_runner.cohort import limits
-from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box, tile_boxes
+from scanvar_runner.cohort.slides.raster import BLOCK_SIDE_PX, Block, Box, Level, tile_boxes
 from scanvar_runner.errors import UserError
 
 
@@ -24,7 +25,18 @@ def _segment_px(page: Any) -> tuple[int, int]:
     return page.imagewidth, 1 if _is_raw(page) else min(page.rowsperstrip, page.imagelength)
 
 
-def tiff_blocks(series: Any, _box: Box) -> Iterator[Block]:
+def tiff_level(series: Any, full: Any) -> Level:
+    """`full` is the page of level 0."""
+    page = series.keyframe
+    return Level(
+        (full.imagewidth / page.imagewidth, full.imagelength / page.imagelength),
+        (page.imagewidth, page.imagelength),
+        partial(_blocks, series, 0 in series[0].databytecounts),
+        _segment_px(page) if page.is_tiled else None,
+    )
+
+
+def _blocks(series: Any, has_gaps: bool, wanted: Box) -> Iterator[Block]:
     page = series.keyframe
     width, height = _segment_px(page)
     segment_bytes = width * height * len(series) * page.samplesperpixel * page.dtype.itemsize
@@ -33,10 +45,12 @@ def tiff_blocks(series: Any, _box: Box) -> Iterator[Block]:
             f"It is stored in pieces of {width} × {height} px, too large to decode. "
             "Convert it to a tiled TIFF: vips tiffsave IN OUT.tif --tile --pyramid"
         )
-    has_gaps = 0 in series[0].databytecounts
+    left, top = wanted[0] // width * width, wanted[1] // height * height
+    right = min(math.ceil((wanted[0] + wanted[2]) / width) * width, page.imagewidth)
+    bottom = min(math.ceil((wanted[1] + wanted[3]) / height) * height, page.imagelength)
     step_x = width * max(1, BLOCK_SIDE_PX // width)
     step_y = height * max(1, BLOCK_SIDE_PX**2 // (min(step_x, page.imagewidth) * height))
-    for box in tile_boxes((0, 0, page.imagewidth, page.imagelength), (step_x, step_y)):
+    for box in tile_boxes((left, top, right - left, bottom - top), (step_x, step_y)):
         planes = [
             _read_rows(frame, plane, box) if _is_raw(page) else _read_segments(frame, plane, box)
             for frame in series
