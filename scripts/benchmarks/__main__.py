@@ -23,6 +23,7 @@ STAGES = (
     "normalisers",
     "hausdorff",
     "overview",
+    "tiles",
     "training",
     "commands",
     "features",
@@ -53,7 +54,7 @@ def _arguments() -> argparse.Namespace:
     add("--threads", type=int, default=cores(), help="for us and the peers alike; by default all")
     files = {"nargs": "+", "type": Path, "default": [], "metavar": "FILE"}
     add("--images", **files, help="overviews in place of the synthetic one; resized to 800×1600")
-    add("--slides", **files, help="whole slides in place of the synthetic ones, for `overview`")
+    add("--slides", **files, help="slides in place of synthetic ones, for `overview` and `tiles`")
     given = parser.parse_args()
     if unknown := [stage for stage in given.stages if stage not in STAGES]:
         parser.error(f"there is no stage {unknown[0]}; choose from {', '.join(STAGES)}")

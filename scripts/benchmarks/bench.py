@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 Work = Callable[[], Any]
+Clock = Callable[[], float]
 _SCANVAR_RUN = "-c", "from scanvar_runner.cli.main import main; main()"
 _SLOW_S = 10  # a peer this slow gains nothing from warming, and is called once
 
@@ -62,19 +63,21 @@ class Bench:
     images: Sequence[Path]
     slides: Sequence[Path]
 
-    def once(self, work: Work) -> Timed:
-        started = time.perf_counter()
+    def once(self, work: Work, clock: Clock = time.perf_counter) -> Timed:
+        started = clock()
         result = work()
-        return Timed(result, time.perf_counter() - started)
+        return Timed(result, clock() - started)
 
-    def race(self, runners: Mapping[str, Work], rounds: int = 9) -> dict[str, Timed]:
+    def race(
+        self, runners: Mapping[str, Work], rounds: int = 9, clock: Clock = time.perf_counter
+    ) -> dict[str, Timed]:
         """Median times in turns, after a call to warm up. Our own names start with "ours"."""
-        first = {name: self.once(work) for name, work in runners.items()}
+        first = {name: self.once(work, clock) for name, work in runners.items()}
         seconds: dict[str, list[float]] = {name: [] for name in runners}
         for _ in range(rounds):
             for name, work in runners.items():
                 if name.startswith("ours") or first[name].seconds < _SLOW_S:
-                    seconds[name].append(self.once(work).seconds)
+                    seconds[name].append(self.once(work, clock).seconds)
         return {
             name: Timed(warm.result, statistics.median(seconds[name] or [warm.seconds]))
             for name, warm in first.items()

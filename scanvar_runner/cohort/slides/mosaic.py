@@ -6,12 +6,11 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from scanvar_runner.cohort.slides.raster import Box, tile_boxes
+from scanvar_runner.cohort.slides.raster import Box
 
 Piece = tuple[int, int, np.ndarray]  # x, y and pixels
 
-# Two rows of cells across 25,000 px, so that the next row of regions finds those that it shares.
-_KEPT_PX = 2 * 256 * 25_000
+_KEPT_PX = 2**23  # 128 usual tiles, among which a row of regions finds what it shares with the last
 _FEWEST_KEPT = 4
 
 
@@ -33,17 +32,15 @@ class Mosaic:
         (width, height), (step_x, step_y) = self._size_px, self._cell_px
         left, top = max(box[0], 0), max(box[1], 0)
         right, bottom = min(box[0] + box[2], width), min(box[1] + box[3], height)
-        inside = (left, top, right - left, bottom - top)
-        pieces = []
-        for x, y, _, _ in tile_boxes(inside, self._cell_px) if min(inside[2:]) > 0 else ():
-            x, y = x - x % step_x, y - y % step_y
-            pieces.append((x, y, self._cell((x, y, *self._clipped(x, y, step_x, step_y)))))
-        if inside == box and len({pixels.shape[2] for _, _, pixels in pieces}) == 1:
-            return pasted(pieces, box, pieces[0][2])
-        return pasted(pieces, box, self._blank)
-
-    def _clipped(self, x: int, y: int, width: int, height: int) -> tuple[int, int]:
-        return min(width, self._size_px[0] - x), min(height, self._size_px[1] - y)
+        pieces = [
+            (x, y, self._cell((x, y, min(step_x, width - x), min(step_y, height - y))))
+            for y in range(top - top % step_y, bottom, step_y)
+            for x in range(left - left % step_x, right, step_x)
+            if left < right and top < bottom
+        ]
+        is_inside = (left, top, right - left, bottom - top) == box
+        is_alike = is_inside and len({pixels.shape[2] for _, _, pixels in pieces}) == 1
+        return pasted(pieces, box, pieces[0][2] if is_alike else self._blank)
 
 
 def pasted(pieces: Iterable[Piece], box: Box, like: np.ndarray) -> np.ndarray:

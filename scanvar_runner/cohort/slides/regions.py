@@ -1,59 +1,56 @@
 """Small squares from anywhere in a slide or image, at any scale and angle, in flat memory."""
 
 import math
-import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
-from scanvar_runner.cohort.slides.averaging import pieces
+from scanvar_runner.cohort.companions import slide_files
+from scanvar_runner.cohort.slides.cells import colour_mosaic, mask_mosaic
 from scanvar_runner.cohort.slides.icc import to_srgb
-from scanvar_runner.cohort.slides.mosaic import Mosaic, pasted
+from scanvar_runner.cohort.slides.mosaic import Mosaic
 from scanvar_runner.cohort.slides.pyramid import whole_scale
-from scanvar_runner.cohort.slides.raster import LEVEL_TOLERANCE, Box, Level, Raster, is_opaque
+from scanvar_runner.cohort.slides.raster import LEVEL_TOLERANCE, Box, Raster
 from scanvar_runner.cohort.slides.raster_mask import OVERSAMPLING, open_mask
-from scanvar_runner.cohort.slides.raster_open import open_raster
+from scanvar_runner.cohort.slides.raster_open import named_faults, open_raster
 from scanvar_runner.cohort.slides.resampling import nearest, resampled
+from scanvar_runner.cohort.slides.shared import shared_for
 from scanvar_runner.cohort.slides.spill import spilled
+from scanvar_runner.cohort.slides.tiff_tiles import tiff_tiles
 from scanvar_runner.cohort.slides.white import white_of
 from scanvar_runner.errors import UserError
 
-T = TypeVar("T")
-
-_CLEAR = np.zeros((1, 1, 4), np.uint8)
 _MOST_SHRINK = 64  # of a cell, which is decoded at this many times its size
 _SURVEY_SIDE_PX = 1024  # of the level whose white is judged, as large as an overview
-_IMAGES_KEPT = 16
 
 
 @contextmanager
 def open_regions(image: Path, *, icc: bool = False, is_mask: bool = False) -> Iterator["Regions"]:
     """For one thread. Others open their own, and share what takes long to prepare."""
     with ExitStack() as stack:
-        with _naming(image):
-            raster = stack.enter_context(open_mask(image) if is_mask else open_raster(image))
-            regions = Regions(image, raster, icc, is_mask)
+        with _naming(image), named_faults():
+            regions = Regions(image, icc, is_mask, stack)
         yield regions
 
 
 class Regions:
-    def __init__(self, image: Path, raster: Raster, icc: bool, is_mask: bool) -> None:
+    def __init__(self, image: Path, icc: bool, is_mask: bool, stack: ExitStack) -> None:
+        files = slide_files(image)
+        shared = shared_for(files, is_mask)
+        raster = shared.raster(partial(open_mask if is_mask else open_raster, image), stack)
         self.size_px: tuple[int, int] = raster.turned(raster.levels[0].size_px)
         self.palette = raster.palette
-        self._image, self._raster, self._is_mask = image, raster, is_mask
+        self._image, self._is_mask, self._shared, self._raster = image, is_mask, shared, raster
         self._levels = [whole_scale(raster.levels[0], level) for level in raster.levels]
         self._to_stored = _to_stored(raster)
-        status = image.stat()
-        with _SHARING:
-            self._shared = _shared(image.absolute(), status.st_size, status.st_mtime_ns, is_mask)
-        self._to_srgb = (
-            self._shared.once("icc", lambda: to_srgb(raster.icc_profile())) if icc else None
-        )
+        self._to_srgb = shared.once("icc", lambda: to_srgb(raster.icc_profile())) if icc else None
+        is_plain = not (is_mask or raster.bits)
+        self._tiles = shared.once("tiles", partial(tiff_tiles, files[0])) if is_plain else {}
+        self._file = stack.enter_context(files[0].open("rb", buffering=0))
         self._mosaics: dict[tuple[int, int], Mosaic] = {}
 
     def read(self, matrix: np.ndarray, side_px: int) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +68,9 @@ class Regions:
         stored /= [[level.downsample[0] * shrink], [level.downsample[1] * shrink]]
         stored[:, 2] -= 0.5
         with _naming(self._image):
-            window = self._mosaic(index, shrink).window
+            if (index, shrink) not in self._mosaics:  # only the latest is kept, to bound memory
+                self._mosaics = {(index, shrink): self._new_mosaic(index, shrink)}
+            window = self._mosaics[index, shrink].window
             if self._is_mask:
                 return nearest(window, stored, side_px), self._is_on_image(matrix, side_px)
             rgb, recorded = _split(resampled(window, stored, side_px))
@@ -93,47 +92,25 @@ class Regions:
         for index, level in enumerate(self._levels):
             ratio = min(scale_x / level.downsample[0], scale_y / level.downsample[1])
             # The blur of a level that comes interpolated is lost in shrinking it.
-            least = OVERSAMPLING if self._is_mask else 1 if level.is_exact else 2
+            is_exact = level.is_exact or level.size_px in self._tiles
+            least = OVERSAMPLING if self._is_mask else 1 if is_exact else 2
             if least <= ratio * LEVEL_TOLERANCE < spare:
                 best, spare = index, ratio * LEVEL_TOLERANCE
         if self._is_mask or spare < 2:
             return best, 1
         return best, min(2 ** int(math.log2(spare)), _MOST_SHRINK)
 
-    def _mosaic(self, index: int, shrink: int) -> Mosaic:
-        if (index, shrink) not in self._mosaics:
-            level = self._tiled(self._levels[index])
-            width, height = (-(-side // shrink) for side in level.size_px)
-            across, down = (_cell_side(side, shrink) for side in level.tile_px or ())
-            if self._is_mask:
-                blank = next(level.blocks((0, 0, 1, 1))).samples
-                cell = partial(_mask_cell, level, blank)
-            else:
-                white = partial(self._shared.once, "white", partial(_white, self._raster))
-                cell, blank = partial(_colour_cell, self._raster, level, shrink, white), _CLEAR
-            self._mosaics = {(index, shrink): Mosaic((width, height), (across, down), cell, blank)}
-        return self._mosaics[index, shrink]
-
-    def _tiled(self, level: Level) -> Level:
-        return level if level.tile_px else self._shared.once(level.size_px, partial(spilled, level))
-
-
-class _Shared:
-    """What is worked out once for an image, by the first thread that needs it."""
-
-    def __init__(self, *_identity: Hashable) -> None:
-        self._lock = threading.Lock()
-        self._made: dict[Hashable, Any] = {}
-
-    def once(self, name: Hashable, make: Callable[[], T]) -> T:
-        with self._lock:
-            if name not in self._made:
-                self._made[name] = make()
-            return self._made[name]
-
-
-_SHARING = threading.Lock()
-_shared = lru_cache(_IMAGES_KEPT)(_Shared)
+    def _new_mosaic(self, index: int, shrink: int) -> Mosaic:
+        level = self._levels[index]
+        if not level.tile_px:
+            level = self._shared.once(level.size_px, partial(spilled, level))
+        if self._is_mask:
+            return mask_mosaic(level)
+        white = partial(self._shared.once, "white", partial(_white, self._raster))
+        if tiles := self._tiles.get(level.size_px):
+            read = partial(tiles.read, self._file)
+            return colour_mosaic(self._raster, level, shrink, white, read, tiles.most_shrink)
+        return colour_mosaic(self._raster, level, shrink, white, lambda *_: None, 1)
 
 
 @contextmanager
@@ -153,32 +130,10 @@ def _to_stored(raster: Raster) -> np.ndarray:
     return rows
 
 
-def _cell_side(tile_px: int, shrink: int) -> int:
-    """Whole tiles, in shrunk pixels. Hamamatsu's are 8 px high, and too many to ask for singly."""
-    side = math.lcm(tile_px, shrink)
-    return side * math.ceil(128 / side) // shrink
-
-
 def _white(raster: Raster) -> float:
     factor = max(raster.levels[0].size_px) / _SURVEY_SIDE_PX
     level = raster.level_for((factor, factor))
     return white_of(level, (0, 0, *level.size_px), raster.bits)
-
-
-def _mask_cell(level: Level, like: np.ndarray, box: Box) -> np.ndarray:
-    return pasted(((block.x, block.y, block.samples) for block in level.blocks(box)), box, like)
-
-
-def _colour_cell(
-    raster: Raster, level: Level, shrink: int, white: Callable[[], float], box: Box
-) -> np.ndarray:
-    """RGB if it is opaque, and else RGBA that is multiplied by alpha."""
-    x, y, width, height = (side * shrink for side in box)
-    inside = (x, y, min(width, level.size_px[0] - x), min(height, level.size_px[1] - y))
-    rgba = pasted(pieces(raster, level, inside, white), (x, y, width, height), _CLEAR)
-    if shrink > 1:
-        rgba = cv2.resize(rgba, box[2:], interpolation=cv2.INTER_AREA)
-    return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB) if is_opaque(rgba) else rgba
 
 
 def _split(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
