@@ -3,14 +3,18 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
+import imagecodecs
 import numpy as np
 import openslide
 import pytest
 import slide_files as files
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 from scipy import ndimage
 
+from scanvar_runner.cohort.scan import ScannerSettings
+from scanvar_runner.cohort.slides import raster_pillow
+from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.cohort.slides.regions import open_regions
 from scanvar_runner.errors import UserError
 
@@ -144,3 +148,161 @@ def test_a_mask_gives_the_nearest_stored_sample(tmp_path, options):
     assert samples.dtype == labels.dtype
     assert 0.3 < on_image.mean() < 0.9
     np.testing.assert_array_equal(samples[..., 0] + on_image, expected)
+
+
+def jpeg_slide(path, rgb=RGB, photometric="ycbcr", **options):
+    arguments = {"level": 90} | ({"outcolorspace": "rgb"} if photometric == "rgb" else {})
+    return written(
+        path, rgb, tile=(80, 80), compression="jpeg", compressionargs=arguments, **options
+    )
+
+
+def by_openslide(path):
+    with openslide.OpenSlide(path) as slide:
+        return np.asarray(slide.read_region((0, 0), 0, slide.dimensions))[..., :3]
+
+
+SOFT = texture(1611, 1605, blur=6)
+JPEGS = {
+    "ycbcr": lambda folder: jpeg_slide(folder / "a.tif", SOFT),
+    "rgb": lambda folder: jpeg_slide(folder / "a.tif", SOFT, "rgb"),
+    "hamamatsu": lambda folder: files.write_ndpi(folder / "a.ndpi", SOFT, 4.0),
+}
+
+
+@pytest.mark.parametrize("form", JPEGS)
+def test_jpeg_tiles_are_openslides_at_every_scale_up_to_the_edge(tmp_path, form):
+    path = JPEGS[form](tmp_path)
+    whole = by_openslide(path)
+    with open_regions(path) as regions:
+        np.testing.assert_array_equal(
+            regions.read(placed(1515, 1509), SIDE)[0], whole[1509:, 1515:]
+        )
+        for scale in (2, 4, 8, 16, 32):
+            expected = files.shrink(whole, scale)[-40:, -40:]
+            x, y = ((side // scale - 40) * scale for side in regions.size_px)
+            rgb, recorded = regions.read(placed(x, y, scale), 40)
+            assert recorded.all()
+            assert difference(rgb, expected).mean() < 1
+
+
+def test_a_jpeg_picture_is_read_at_its_own_and_half_its_size(tmp_path):
+    path = files.write_image(tmp_path / "a.jpg", RGB, subsampling=0)
+    whole = np.asarray(Image.open(path))
+    np.testing.assert_array_equal(read(path, placed(300, 7))[0], whole[7:, 300:][:SIDE, :SIDE])
+    assert (
+        difference(read(path, placed(0, 0, 2))[0], files.shrink(whole, 2)[:SIDE, :SIDE]).mean() < 1
+    )
+
+
+@pytest.mark.parametrize("vendor", ["aperio", "dicom"])
+def test_a_level_whose_size_was_rounded_is_neither_shifted_nor_blurred(tmp_path, vendor):
+    rgb = RGB[:575, :639]
+    if vendor == "aperio":
+        path = files.write_svs(tmp_path / "a.svs", rgb, 4.0)
+    else:
+        path = files.write_dicom(tmp_path / "a", rgb, (4.0, 4.0))
+    found, _ = read(path, placed(252, 188, 4))
+    assert difference(found, files.shrink(rgb, 4)[47:, 63:]).max() <= (vendor == "dicom")
+
+
+@pytest.mark.parametrize("scale", [1.9, 2.6, 5.3])
+def test_stripes_finer_than_a_pixel_come_out_nearly_flat(tmp_path, scale):
+    stripes = np.tile(np.array([50, 250], np.uint8), (600, 300))
+    rgb, _ = read(files.write_image(tmp_path / "a.png", stripes), placed(20, 20, scale))
+    assert difference(rgb, 150).max() < 25  # and 100 without averaging
+
+
+def test_palette_alpha_and_profile_give_the_overviews_colours(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"?XYZ").replace(b"gXYZ", b"rXYZ").replace(b"?XYZ", b"gXYZ")
+    image = Image.fromarray(RGB[:SIDE, :SIDE]).quantize(16)
+    image.save(path := tmp_path / "a.png", transparency=3, icc_profile=swapped)
+    overview = read_overview(path, 32, 32, ScannerSettings(icc=True))
+    rgb, recorded = read(path, placed(0, 0), icc=True)
+    np.testing.assert_array_equal(recorded, np.asarray(image) != 3)
+    np.testing.assert_array_equal(rgb[overview.scanned], overview.rgb[overview.scanned])
+    assert (rgb[~recorded] == 255).all()
+    assert difference(rgb, read(path, placed(0, 0))[0]).mean() > 5
+    with open_regions(path, is_mask=True) as regions:
+        np.testing.assert_array_equal(regions.read(placed(0, 0), SIDE)[0][..., 0], image)
+        assert regions.palette[3, 3] == 0
+
+
+def test_a_dark_region_has_the_bit_depth_of_its_image(tmp_path):
+    deep = DEEP.copy()
+    deep[:128, :128] = 200
+    assert (read(written(tmp_path / "a.tif", deep, tile=(64, 64)), placed(0, 0))[0] == 12).all()
+
+
+def counted(monkeypatch, module, name):
+    calls, original = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given: calls.append(given) or original(*given))
+    return calls
+
+
+def test_a_picture_is_decoded_once_for_all_threads_and_again_when_it_changes(tmp_path, monkeypatch):
+    calls = counted(monkeypatch, raster_pillow, "png_blocks")
+    path = files.write_image(tmp_path / "a.png", RGB)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda y: read(path, placed(0, y))[0], range(0, 576, SIDE)))
+    np.testing.assert_array_equal(np.vstack(found), RGB[:, :SIDE])
+    assert len(calls) == 1
+    files.write_image(path, RGB[100:])
+    np.testing.assert_array_equal(read(path, placed(0, 0))[0], RGB[100:196, :SIDE])
+
+
+def test_each_tile_is_decoded_once_for_a_grid_of_regions(tmp_path, monkeypatch):
+    path = jpeg_slide(tmp_path / "a.tif", SOFT[:480, :480])
+    calls = counted(monkeypatch, imagecodecs, "jpeg8_decode")
+    with open_regions(path) as regions:
+        for y, x in np.ndindex(5, 5):
+            regions.read(placed(x * SIDE, y * SIDE), SIDE)
+    assert len(calls) == 6 * 6
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_a_damaged_tile_is_an_error_that_names_the_file(tmp_path, scale):
+    path = jpeg_slide(tmp_path / "a.tif")
+    with tifffile.TiffFile(path) as tiff:
+        start = tiff.pages[0].dataoffsets[9]
+    np.memmap(path)[start : start + 9] = 0
+    assert read(path, placed(320, 320, scale))[1].all()
+    with pytest.raises(UserError, match=r"^a\.tif: .*damaged"):
+        read(path, placed(0, 0, scale))
+
+
+@pytest.mark.parametrize(
+    ("kept_bytes", "cause"), [(None, "No such file"), (0, "empty"), (50_000, "ends too early")]
+)
+def test_a_missing_or_cut_picture_is_an_error_that_names_it(tmp_path, kept_bytes, cause):
+    if kept_bytes is not None:
+        path = files.write_image(tmp_path / "a.png", RGB)
+        path.write_bytes(path.read_bytes()[:kept_bytes])
+    with pytest.raises(UserError, match=rf"^a\.png: .*{cause}"):
+        read(tmp_path / "a.png", placed(0, 0))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "CMU-1-Small-Region.svs",
+        "tcga-cr-7395-01a-01-ts1.svs",
+        "test3-TRITC 2 (560).ndpi",
+        "coarse-dicom/camelyon.dcm",
+        "cytology/A_BB_563479_1.svs",
+        "cytology/N1_BB_563479_1.ndpi",
+        "cytology/N2_BB_563479_1.ndpi",
+        "cytology/Z_BB_563479_1.tif",
+    ],
+)
+def test_real_slides_give_openslides_pixels(real_data, name):
+    path = real_data / "slides" / name
+    with openslide.OpenSlide(path) as slide, open_regions(path) as regions:
+        x, y = ((side - 640) // 32 * 16 for side in slide.dimensions)
+        whole = np.asarray(slide.read_region((x, y), 0, (640, 640)))[..., :3]
+        np.testing.assert_array_equal(regions.read(placed(x, y), 640)[0], whole)
+        # Where there is a pyramid, its levels were compressed anew and differ from level 0's means.
+        for scale in (2, 4, 8) if slide.level_count == 1 else ():
+            rgb, _ = regions.read(placed(x, y, scale), 640 // scale)
+            assert difference(rgb, files.shrink(whole, scale)).mean() < 1

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import cv2
 import numpy as np
@@ -44,9 +43,10 @@ def colour_mosaic(
             pixels = pasted(pieces(raster, level, inside, white), whole, _RGBA)
         elif inside != whole:
             pixels = pasted(parts, whole, _RGBA)
+        elif len(parts) > 1:
+            pixels = pasted(parts, _times(box, shrink // early), _RGB)
         else:
-            paste = partial(pasted, parts, _times(box, shrink // early), _RGB)
-            pixels = paste() if len(parts) > 1 else parts[0][2]
+            pixels = parts[0][2]
         if pixels.shape[1::-1] != box[2:]:
             pixels = cv2.resize(pixels, box[2:], interpolation=cv2.INTER_AREA)
         has_idle_alpha = pixels.shape[2] == 4 and is_opaque(pixels)
@@ -58,7 +58,8 @@ def colour_mosaic(
 def _tiles(tile: Tile, level: Level, box: Box, shrink: int) -> list[Piece]:
     """All those in the box, or none."""
     found = []
-    for x, y, width, height in tile_boxes(box, level.tile_px or level.size_px):
+    boxes = [box] if box[2:] == level.tile_px else tile_boxes(box, level.tile_px or level.size_px)
+    for x, y, width, height in boxes:
         if (rgb := tile(x, y, shrink)) is None:
             return []
         found.append((x // shrink, y // shrink, rgb[: height // shrink, : width // shrink]))

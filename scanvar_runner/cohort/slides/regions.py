@@ -1,7 +1,7 @@
 """Small squares from anywhere in a slide or image, at any scale and angle, in flat memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -47,7 +47,9 @@ class Regions:
         self._image, self._is_mask, self._shared, self._raster = image, is_mask, shared, raster
         self._levels = [whole_scale(raster.levels[0], level) for level in raster.levels]
         self._to_stored = _to_stored(raster)
-        self._to_srgb = shared.once("icc", lambda: to_srgb(raster.icc_profile())) if icc else None
+        self._coloured: Callable[[np.ndarray], np.ndarray] = (
+            shared.once("icc", lambda: to_srgb(raster.icc_profile())) if icc else np.asarray
+        )
         is_plain = not (is_mask or raster.bits)
         self._tiles = shared.once("tiles", partial(tiff_tiles, files[0])) if is_plain else {}
         self._file = stack.enter_context(files[0].open("rb", buffering=0))
@@ -60,12 +62,10 @@ class Regions:
         A mask gives its stored samples, which are zero off the image.
         """
         stored = self._to_stored[:, :2] @ matrix
-        stored[:, 2] += self._to_stored[:, 2]
-        index, shrink = self._source(*(math.hypot(*row[:2]) for row in stored.tolist()))
-        level = self._levels[index]
         # Scaling holds the image's corner, which is half a pixel before the first centre.
-        stored[:, 2] += 0.5
-        stored /= [[level.downsample[0] * shrink], [level.downsample[1] * shrink]]
+        stored[:, 2] += self._to_stored[:, 2] + 0.5
+        index, shrink = self._source(*(math.hypot(*row[:2]) for row in stored.tolist()))
+        stored /= [[factor * shrink] for factor in self._levels[index].downsample]
         stored[:, 2] -= 0.5
         with _naming(self._image):
             if (index, shrink) not in self._mosaics:  # only the latest is kept, to bound memory
@@ -73,11 +73,11 @@ class Regions:
             window = self._mosaics[index, shrink].window
             if self._is_mask:
                 return nearest(window, stored, side_px), self._is_on_image(matrix, side_px)
-            rgb, recorded = _split(resampled(window, stored, side_px))
-        rgb = self._to_srgb(rgb) if self._to_srgb else rgb
-        if not recorded.all():
-            rgb[~recorded] = 255
-        return rgb, recorded
+            pixels = resampled(window, stored, side_px)
+        if pixels.shape[2] == 3:
+            return self._coloured(pixels), np.ones(pixels.shape[:2], bool)
+        rgb, recorded = _split(pixels)
+        return np.where(recorded[..., None], self._coloured(rgb), np.uint8(255)), recorded
 
     def _is_on_image(self, matrix: np.ndarray, side_px: int) -> np.ndarray:
         def window(box: Box) -> np.ndarray:
@@ -138,8 +138,6 @@ def _white(raster: Raster) -> float:
 
 def _split(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The colours of the recorded part of each pixel, and the pixels that are mostly recorded."""
-    if pixels.shape[2] == 3:
-        return pixels, np.ones(pixels.shape[:2], bool)
     alpha = cv2.extractChannel(pixels, 3)
     colours = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
     return cv2.divide(colours, cv2.merge([alpha] * 3), scale=255, dtype=cv2.CV_8U), alpha > 127.5

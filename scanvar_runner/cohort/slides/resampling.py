@@ -72,6 +72,6 @@ def _area_kernel(width_px: float) -> np.ndarray:
     reach = math.ceil(width_px / 2) + 2
     cycles = np.linspace(0, 0.5, 8 * reach)[:, None]  # per pixel
     waves = np.cos(2 * np.pi * cycles * np.arange(-reach, reach + 1))
-    passed, importance = np.sinc(width_px * cycles) / np.sinc(cycles), (0.5 - cycles) ** 2
+    passed, importance = np.sinc(width_px * cycles) / np.sinc(cycles), (0.7 - cycles) ** 2
     weights = np.linalg.lstsq(waves * importance, passed * importance, rcond=None)[0].ravel()
     return weights / weights.sum()

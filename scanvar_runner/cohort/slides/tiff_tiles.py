@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import cv2
+import imagecodecs
 import numpy as np
 import openslide
 import tifffile
@@ -19,12 +20,15 @@ from scanvar_runner.cohort.fingerprint import TIFF_MAGIC
 from scanvar_runner.cohort.slides.tiff_blocks import is_untagged_ycbcr
 
 _PLAIN_VENDORS = (None, "aperio", "generic-tiff")  # others' tiles may overlap or be shifted
-_SHRINKING = {1: 0, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4}
-_SHRINKING[8] = cv2.IMREAD_REDUCED_GRAYSCALE_8  # these hold only the scale's bit
+_SHRINKING = {  # these flags hold only the scale's bit, whatever their names
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+}
 _AS_STORED = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 _ADOBE = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00"  # then 0 for RGB, or 1 for YCbCr
-_HOLE = bytes(256)  # as an interrupted copy leaves, and OpenCV would decode without an error
+_PADDING = 16  # bytes, among the last of which a tile must end
 
 
 class TiffTiles:
@@ -33,7 +37,9 @@ class TiffTiles:
     def __init__(self, page: Any) -> None:
         self._tile_px: tuple[int, int] = page.tilewidth, page.tilelength
         self._across = -(-page.imagewidth // page.tilewidth)
-        self._places = np.array([page.dataoffsets, page.databytecounts]).T
+        self._places = np.column_stack(
+            [np.fromiter(one, np.int64) for one in (page.dataoffsets, page.databytecounts)]
+        )
         is_jpeg = page.compression == COMPRESSION.JPEG
         self._decode = None if is_jpeg else page.decode
         self._is_rgb = page.photometric == PHOTOMETRIC.RGB
@@ -57,10 +63,13 @@ class TiffTiles:
 
     def _jpeg(self, data: bytes, shrink: int) -> np.ndarray | None:
         # A JFIF marker would overrule ours, and make the decoder take RGB for YCbCr.
-        if _HOLE in data or (self._is_rgb and b"JFIF" in data[:32]):
+        is_sound = data.startswith(_START) and _END in data[-_PADDING:]
+        if not is_sound or (self._is_rgb and b"JFIF" in data[:32]):
             return None
-        stream = np.frombuffer(self._head + data[len(_START) :], np.uint8)
-        return cv2.imdecode(stream, _AS_STORED | _SHRINKING[shrink])
+        stream = self._head + data[len(_START) :]
+        if shrink == 1:  # a sixth quicker than OpenCV, but it cannot shrink
+            return imagecodecs.jpeg8_decode(stream)
+        return cv2.imdecode(np.frombuffer(stream, np.uint8), _SHRINKING[shrink] | _AS_STORED)
 
 
 def tiff_tiles(path: Path) -> dict[tuple[int, int], TiffTiles]:
