@@ -23,7 +23,7 @@ from scanvar_runner.files import read_json, unique, whole_folder
 _LIBRARIES = (
     "scanvar-runner", "numpy", "scipy", "scikit-image", "opencv-python-headless", "openslide-bin",
     "pillow", "torch", "pytorch-lightning", "segmentation-models-pytorch", "scikit-posthocs",
-    "timm",
+    "timm", "transformers",
 )  # fmt: skip
 
 
