@@ -74,6 +74,7 @@ hydra:
         scanvar-run method=unet regime=finetune          on the synthetic demo
         scanvar-run cohort=slides/cohort.csv method=hct  on your slides
         scanvar-run task=mitosis study=colour            how much of a classifier is colour?
+        scanvar-run task=tiles study=models              do finished models agree on twin tiles?
 
       action= is run, check, plan, report, agreement, profile, predict or export.
       scanner= and study= also take a YAML file, which is shown below as scanner_file or study_file.

@@ -9,6 +9,10 @@ by_task:
     blur: {probe: blur}
     jpeg: {probe: jpeg}
     reinhard: {normalisation: reinhard}  # the direct test of whether normalising mends the gap
+  tiles:
+    greyscale: {probe: greyscale}
+    blur: {probe: blur}
+    reinhard: {normalisation: reinhard}
   mitosis:
     vit8: {method: vit8, probe: greyscale}
     vit8-nojitter: {method: vit8_nojitter, probe: greyscale}

@@ -32,6 +32,7 @@ def perform(command: Command) -> None:
         if (screened := session.screened()) is not session.data:
             sweep = plan_sweep(command, screened)
         refuse_overlong(sweep, missing := runner.missing(sweep.goals))
+        runner.watchers[0].expect(missing)
         saved = sweep.save(session)
         study = sweep.save_study(request.study) if request.study else None
         if request.shard_note:

@@ -106,7 +106,7 @@ def match_patches(
     for corner in corners:
         patch = _detail(fixed, np.eye(2, 3), corner - radius_px, reach_px)[inner]
         surroundings = _detail(moving, matrix, corner - radius_px, reach_px)
-        shifts.append(_peak(cv2.matchTemplate(surroundings, patch, cv2.TM_CCOEFF_NORMED)))
+        shifts.append(peak(cv2.matchTemplate(surroundings, patch, cv2.TM_CCOEFF_NORMED)))
     return np.array(shifts) - radius_px
 
 
@@ -118,7 +118,7 @@ def _detail(grey: np.ndarray, matrix: np.ndarray, corner: np.ndarray, side_px: i
     return cv2.GaussianBlur(density, (3, 3), 0) - cv2.blur(density, (9, 9))
 
 
-def _peak(correlation: np.ndarray) -> tuple[float, float]:
+def peak(correlation: np.ndarray) -> tuple[float, float]:
     """The maximum's x, y to a fraction of a pixel; NaN if it is weak or on the edge."""
     _, best, _, (x, y) = cv2.minMaxLoc(correlation)
     if best < MIN_CORRELATION or min(x, y) == 0 or max(x, y) == len(correlation) - 1:

@@ -7,6 +7,16 @@ import numpy as np
 from scanvar_runner.cohort.artefact_kinds import is_mark
 
 
+def scaled(scale: np.ndarray | float, corner: np.ndarray | float = 0) -> np.ndarray:
+    """A 3x3 map from an image's pixels to those of one that holds it, at `corner` and `scale`.
+
+    In both, a pixel's centre is at whole numbers.
+    """
+    matrix = np.diag([*np.broadcast_to(scale, 2), 1.0])
+    matrix[:2, 2] = corner + (np.diag(matrix)[:2] - 1) / 2
+    return matrix
+
+
 @dataclass(frozen=True)
 class Geometry:
     """Pairs are (x, y). The overview covers `bounds_px` exactly."""
@@ -28,6 +38,11 @@ class Geometry:
     def spacing_um(self) -> tuple[float, float]:
         """The true size of an overview pixel: `overview_mpp`, but for rounding of the size."""
         return self.size_um[0] / self.overview_px[0], self.size_um[1] / self.overview_px[1]
+
+    @property
+    def to_level0(self) -> np.ndarray:
+        corner, size = np.reshape(self.bounds_px, (2, 2))
+        return scaled(size / self.overview_px, corner)
 
     @property
     def pixel_mm2(self) -> float:

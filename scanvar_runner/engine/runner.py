@@ -53,6 +53,9 @@ class Watcher:
     def progressed(self, step: Step, share_done: float, curves: list[dict[str, float]]) -> None:
         pass
 
+    def expect(self, steps: Sequence[Step]) -> None:
+        """These are all that is left to do, whatever was planned before."""
+
     def waiting(self, step: Step) -> None:
         pass
 

@@ -1,8 +1,9 @@
 """The settings that turn scores into tests and verdicts."""
 
+from dataclasses import field
 from typing import Literal
 
-from scanvar_runner.options import Count, NonNegative, Positive, Share, options
+from scanvar_runner.options import ADDED, Count, NonNegative, Positive, Share, options
 
 # With no failure among so many, its rate is under 5% with 95% confidence.
 PATIENTS_TO_HOLD = 60
@@ -21,3 +22,4 @@ class Rules:
     reference: str | None  # stands for in-domain where an experiment has no single source
     found_margin: Share = 0.05  # of the annotated objects, and of their area on a slide
     false_margin: Positive = 0.1  # false objects a slide
+    lowest_agreement: Share = field(default=0.9, metadata=ADDED)  # between twin tiles

@@ -13,7 +13,7 @@ from scanvar_runner.stats.rules import MOST_MORE_PATIENTS, PATIENTS_TO_HOLD, Rul
 from scanvar_runner.stats.scores import ScanScore
 
 _HIGHEST_FAILURE_RATE = 0.05
-_FAILED_SHARE = 0.5  # a slide fails outright if it keeps less than this of its reference's MCC
+FAILED_SHARE = 0.5  # a slide fails outright if it keeps less than this of its reference's MCC
 
 
 class _Measure(NamedTuple):
@@ -111,7 +111,7 @@ def judge(pair: Pair, rules: Rules) -> Verdict:
         return replace(decided("inconclusive", reason), is_weak=True)
 
     doubts = [doubt for one in criteria.values() if (doubt := _doubt(one))]
-    needed = _patients_needed(failed) - patients
+    needed = patients_needed(failed) - patients
     names = " and ".join(doubt.name for doubt in doubts)
     reasons = [f"may be worse by more than the margin in {names}"] if doubts else []
     if failed and needed > 0:
@@ -181,7 +181,7 @@ def _failures(scored: Comparison, rules: Rules) -> int:
         return _patients(
             row
             for row, mcc in zip(rows, references, strict=True)
-            if mcc >= rules.lowest_in_domain_mcc and (row["mcc"] or 0) < _FAILED_SHARE * mcc
+            if mcc >= rules.lowest_in_domain_mcc and (row["mcc"] or 0) < FAILED_SHARE * mcc
         )
 
     sides = scored.reference, scored.compared
@@ -205,7 +205,7 @@ def _patients(rows: Iterable[ScanScore]) -> int:
     return len({row["patient"] for row in rows})
 
 
-def _patients_needed(failed: int) -> int:
+def patients_needed(failed: int) -> int:
     """To put the rate of failure under its limit, if no further one fails."""
     patients = PATIENTS_TO_HOLD
     while highest_rate(failed, patients) > _HIGHEST_FAILURE_RATE:

@@ -51,6 +51,19 @@ class Pictures:
 
         return self._id(key, "mosaic", make, Thumbnail, self.thumbnails)
 
+    def jpeg(self, key: str, array: str) -> str | None:
+        def make(arrays: Mapping[str, np.ndarray]) -> Thumbnail:
+            return _thumbnail(cv2.imdecode(arrays[array], cv2.IMREAD_COLOR)[..., ::-1], _MOSAIC_PX)
+
+        return self._id(key, array, make, Thumbnail, self.thumbnails)
+
+    def mark(self, x: float, y: float) -> str:
+        """A square around a place that is given as shares of a picture's width and height."""
+        path = f"M{x * GRID - 20:.0f} {y * GRID - 20:.0f}h40v40h-40z"
+        name = self._ids.setdefault((path,), f"p{len(self._ids)}")
+        self.outlines[name] = Outline(path, True)
+        return name
+
     def outline(self, key: str, array: str) -> str | None:
         return self._id(key, array, lambda arrays: _outline(arrays[array]), Outline, self.outlines)
 

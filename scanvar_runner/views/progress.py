@@ -22,13 +22,7 @@ class ProgressDisplay(Watcher):
 
     def __init__(self, runner: Runner, goals: Sequence[Step]) -> None:
         steps, runner.watchers = runner.missing(goals), [self]
-        self._share = {step.key: 0.0 for step in steps}
-        self._total: dict[str, float] = {}
-        for step in steps:
-            self._total[step.kind] = self._total.get(step.kind, 0) + step.effort
-        self._done = dict.fromkeys(self._total, 0.0)
-        self._spent = dict.fromkeys(self._total, 0.0)
-        self._started = self._updated = self._logged = time.monotonic()
+        self.expect(steps)
         self._lock = threading.Lock()
         self._bar = Progress(
             BarColumn(bar_width=20),
@@ -40,6 +34,15 @@ class ProgressDisplay(Watcher):
             disable=not (steps and errors.is_terminal),
         )
         self._row = self._bar.add_task("starting", total=1)
+
+    def expect(self, steps: Sequence[Step]) -> None:
+        self._share = {step.key: 0.0 for step in steps}
+        self._total: dict[str, float] = {}
+        for step in steps:
+            self._total[step.kind] = self._total.get(step.kind, 0) + step.effort
+        self._done = dict.fromkeys(self._total, 0.0)
+        self._spent = dict.fromkeys(self._total, 0.0)
+        self._started = self._updated = self._logged = time.monotonic()
 
     def __enter__(self) -> Self:
         if not self._bar.disable:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from scanvar_runner.rows import Row
 from scanvar_runner.stats.scores import Metric
 from scanvar_runner.views.wording import change, mean_and_sd, number
 
-Columns = Mapping[str, Callable[[Row], Any]]  # by heading
+Columns = dict[str, Callable[[Row], Any]]  # by heading
 
 # Every row of an experiment has these. Its table's own columns go between the two.
 EXPERIMENT = "experiment method regime normalisation probe budget"

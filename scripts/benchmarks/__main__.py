@@ -24,6 +24,7 @@ STAGES = (
     "hausdorff",
     "overview",
     "tiles",
+    "giant",
     "training",
     "commands",
     "features",

@@ -29,6 +29,10 @@ COMMANDS = (
     f"{SLIDES} {TRAINED} regime=adversarial_paper",
     f"{SLIDES} {TRAINED} regime.standardised=true",
     f"{SLIDES} method=hct normalisation=reinhard normalisation.statistics=scan",
+    *(
+        f"task=tiles cohort=few.csv overview_mpp=128 tiles.mpp=64 tiles.px=32 tiles.per_slide=6 {own}"
+        for own in ("method=crowding normalisation=calibrate", "method=layout")
+    ),
     "task=mitosis cohort=crops/crops.csv budget=quick budget.width=12 budget.depth=1 positive=yes "
     "method.crop_px=16 method.patch_px=4 held_out=d1 repeats=1 cut_px=16 budget.epochs=2 "
     "hardware.precision=fp32",
@@ -46,7 +50,7 @@ def results(scratch):
             api.run(
                 *command.split(),
                 "mlflow.enabled=false",
-                "cohort_name=" + command[:4],
+                "cohort_name=" + command.removeprefix("task=tiles ")[:4],
                 report=False,
                 out="new",
             )

@@ -1,5 +1,6 @@
 """Mask images, sampled at the centres of the overview's pixels."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,11 @@ from scanvar_runner.cohort.annotations.contents import MaskContents, Rule
 from scanvar_runner.cohort.annotations.mask_contents import Texture, describe_mask
 from scanvar_runner.cohort.annotations.mask_values import foreground_and_ignored, mask_pixels
 from scanvar_runner.cohort.annotations.placement import Placed, chosen_origin
-from scanvar_runner.cohort.overview import Geometry
+from scanvar_runner.cohort.overview import Geometry, scaled
 from scanvar_runner.cohort.scan import Labels, ScannerSettings
 from scanvar_runner.cohort.slides.raster import Box, Raster
 from scanvar_runner.cohort.slides.raster_mask import OVERSAMPLING, open_mask
+from scanvar_runner.cohort.slides.regions import open_regions
 from scanvar_runner.errors import UserError
 
 ASPECT_TOLERANCE = 0.003  # on top of what rounding the two sizes explains
@@ -47,6 +49,25 @@ def read_mask(
             outside_px = float(heights[y] @ widths[x])
             placements[origin] = Placed(inside, outside_px, ignored[rows, columns].copy())
     return placements
+
+
+def masks_of_tiles(
+    path: Path,
+    geometry: Geometry,
+    scanner: ScannerSettings,
+    rules: Sequence[Rule],
+    tiles: np.ndarray,
+    side_px: int,
+) -> Iterator[list[tuple[np.ndarray, np.ndarray]]]:
+    """As `reader.masks_of_tiles`."""
+    with open_mask(path) as raster:
+        x, y, *size = next(iter(_frames(raster, geometry, scanner).values()))
+    with open_regions(path, is_mask=True) as regions:
+        to_mask = np.linalg.inv(scaled(np.divide(size, regions.size_px), np.array([x, y])))
+        for tile in tiles:
+            samples, _ = regions.read((to_mask @ tile)[:2], side_px)
+            pixels = mask_pixels(samples, regions.palette, rules[0].channel, rules[0].by_colour)
+            yield [foreground_and_ignored(pixels, rule) for rule in rules]
 
 
 def _frames(raster: Raster, geometry: Geometry, scanner: ScannerSettings) -> dict[str, Box]:

@@ -42,7 +42,7 @@ def _write_slide(folder: Path, seed: int, index: int) -> list[list[str]]:
     for name, scanner in SCANNERS.items():
         recording = record(section, scanner, rng)
         image = f"{name}/{slide}.tif"
-        _write_pyramid(folder / image, recording.rgb, scanner.mpp)
+        write_pyramid(folder / image, recording.rgb, scanner.mpp)
         for turn, reader in enumerate(_READERS.get(name, ("simulated-1",))):
             traced = [_trace(node, _TRACING_ERROR_UM[reader], rng) for node in section.nodes]
             outlines = [np.c_[node, np.ones(len(node))] @ recording.pose.T for node in traced]
@@ -62,7 +62,7 @@ def _trace(outline: np.ndarray, error_um: float, rng: np.random.Generator) -> np
     return points + np.transpose([np.interp(steps, knots, d, period=len(points)) for d in drift])
 
 
-def _write_pyramid(path: Path, rgb: np.ndarray, mpp: float) -> None:
+def write_pyramid(path: Path, rgb: np.ndarray, mpp: float) -> None:
     with tifffile.TiffWriter(path) as tiff:
         for level in range(3):
             size = rgb.shape[1] >> level, rgb.shape[0] >> level

@@ -154,15 +154,19 @@ def stain_plot(chapter: Chapter) -> Figure | None:
         return None
     by_scanner = grouped(fitted, "scanner")
     most = max(_MOST_POINTS // 2 // len(by_scanner), 10)
-    points = [
-        [scanner, [[row[f"{s}_{c}"] for s in "he" for c in "rg"] for row in evenly(rows, most)]]
-        for (scanner,), rows in by_scanner.items()
-    ]
+    shown = {scanner: evenly(rows, most) for (scanner,), rows in by_scanner.items()}
+    panels = {
+        stain: {
+            name: [[r[f"{stain[0]}_{c}"] for c in "rg"] for r in own] for name, own in shown.items()
+        }
+        for stain in ("haematoxylin", "eosin")
+    }
     key = (
         "The red and green parts of each scan's unit vector of optical density; "
-        f"{sum(len(own) for _, own in points)} of {len(chapter.rows('stains'))} scans are drawn."
+        f"{sum(map(len, shown.values()))} of {len(chapter.rows('stains'))} scans are drawn."
     )
-    return _of_cohort(chapter, "stains", "Stain vectors", "stains", key, scanners=points)
+    content = {"panels": panels, "axes": ["red", "green"]}
+    return _of_cohort(chapter, "stains", "Stain vectors", "scatter", key, **content)
 
 
 def similarity_map(chapter: Chapter) -> Figure:

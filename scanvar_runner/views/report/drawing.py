@@ -246,17 +246,31 @@ def _ranking(rows: list[Row], measure: str) -> Canvas:
     return canvas
 
 
-def _stains(scanners: list[tuple[str, list[list[float]]]]) -> Canvas:
-    canvas = Canvas((5.6, 2.6))
-    for place, stain in enumerate(("haematoxylin", "eosin")):
-        axes = _axes(canvas, 2.8 * place + 0.6, 0.42, 2.1, 1.95)
-        for (_, points), colour, marker in zip(scanners, cycle(_COLOURS), cycle("os^xDv+<>p")):
-            red, green = np.array(points)[:, 2 * place : 2 * place + 2].T
-            axes.plot(red, green, marker, color=colour, mfc="none", ms=4, mew=0.7)
-        axes.locator_params(nbins=4)
-        axes.set(title=stain, xlabel="red", ylabel="green")
-    names = [_wrapped(name, 20) for name, _ in scanners]
-    axes.legend(axes.lines, names, title="scanner", loc="upper left", bbox_to_anchor=(1, 1))
+def _scatter(panels: dict[str, dict[str, list[list[float]]]], axes: list[str]) -> Canvas:
+    """By its title, each panel's points for each scanner."""
+    across = min(len(panels), 3)
+    down = math.ceil(len(panels) / across)
+    canvas = Canvas((2.8 * across, 2.7 * down))
+    names = list(dict.fromkeys(name for points in panels.values() for name in points))
+    styles = dict(zip(names, zip(cycle(_COLOURS), cycle("os^xDv+<>p")), strict=False))
+    handles = {}
+    for place, (title, scanners) in enumerate(panels.items()):
+        panel = _axes(
+            canvas,
+            2.8 * (place % across) + 0.6,
+            2.7 * (down - 1 - place // across) + 0.42,
+            2.1,
+            1.95,
+        )
+        for name, points in scanners.items():
+            (x, y), (colour, marker) = np.reshape(points, (-1, 2)).T, styles[name]
+            (handles[name],) = panel.plot(x, y, marker, color=colour, mfc="none", ms=4, mew=0.7)
+        panel.locator_params(nbins=4)
+        panel.set(title=_wrapped(title, 30), xlabel=axes[0], ylabel=axes[1])
+    labels = [_wrapped(name, 20) for name in handles]
+    canvas.axes[across - 1].legend(
+        handles.values(), labels, title="scanner", loc="upper left", bbox_to_anchor=(1, 1)
+    )
     return canvas
 
 
@@ -308,7 +322,7 @@ KINDS: dict[str, Callable[..., Canvas]] = {
     "strips": _strips,
     "curves": _curves,
     "ranking": _ranking,
-    "stains": _stains,
+    "scatter": _scatter,
     "responses": _responses,
     "dumbbells": _dumbbells,
 }
