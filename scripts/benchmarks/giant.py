@@ -1,5 +1,6 @@
-"""`task=tiles` on a synthetic slide of 10 gigapixels, which two scanners are said to have scanned."""
+"""`task=tiles` on two copies of a synthetic slide of 10 gigapixels."""
 
+import shutil
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,10 +12,8 @@ _MOST_MB, _MOST_GROWTH = 1500, 12
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    write_giant(bench.folder / "giant.tif")
-    (cohort := bench.folder / "cohort.csv").write_text(
-        "slide,scanner,image\ns,A,giant.tif\ns,B,giant.tif"
-    )
+    shutil.copy(write_giant(bench.folder / "A.tif"), bench.folder / "B.tif")
+    (cohort := bench.folder / "cohort.csv").write_text("slide,scanner,image\ns,A,A.tif\ns,B,B.tif")
     limit_s = None
     for count in _TILES:
         command = f"cohort={cohort}", "task=tiles", "method=crowding", f"tiles.per_slide={count}"

@@ -16,6 +16,7 @@ from scanvar_runner.engine.folder import StudyFolder
 PINS = Path(__file__).with_name("pinned.json")
 SLIDES = "cohort=few.csv overview_mpp=128 folds=2 fold=0 source=A consistency=all"
 TRAINED = "budget=quick budget.width=4 budget.input_px=64 budget.epochs=4 hardware.precision=fp32"
+TILES = "task=tiles cohort=few.csv overview_mpp=128 tiles.mpp=64 tiles.px=32 tiles.per_slide=6"
 COMMANDS = (
     f"{SLIDES} method=hac action=profile",
     f"{SLIDES} method=hac",
@@ -29,10 +30,7 @@ COMMANDS = (
     f"{SLIDES} {TRAINED} regime=adversarial_paper",
     f"{SLIDES} {TRAINED} regime.standardised=true",
     f"{SLIDES} method=hct normalisation=reinhard normalisation.statistics=scan",
-    *(
-        f"task=tiles cohort=few.csv overview_mpp=128 tiles.mpp=64 tiles.px=32 tiles.per_slide=6 {own}"
-        for own in ("method=crowding normalisation=calibrate", "method=layout")
-    ),
+    *(f"{TILES} {own}" for own in ("method=crowding normalisation=calibrate", "method=layout")),
     "task=mitosis cohort=crops/crops.csv budget=quick budget.width=12 budget.depth=1 positive=yes "
     "method.crop_px=16 method.patch_px=4 held_out=d1 repeats=1 cut_px=16 budget.epochs=2 "
     "hardware.precision=fp32",
