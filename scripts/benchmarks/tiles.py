@@ -1,5 +1,6 @@
 """Reading tiles from a whole slide, beside OpenSlide, tiatoolbox and fastslide, by CPU time."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -40,10 +41,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         what = f"{'Scattered' if is_scattered else 'All'} tiles ({len(corners):,}), {name}"
         yield from _race(bench, what + " at half resolution" * (scale > 1), path, corners, scale)
     if not bench.slides:
-        for count in (2000, 20_000):
-            seconds, memory_mb = in_new_process(_alone, giant, _corners(giant, 1, count))
-            note = f"CPU time. Peak memory of the process {memory_mb:,.0f} MB"
-            yield Row(f"Scattered tiles ({count:,}), synthetic SVS of 10 Gpx", seconds, note=note)
+        for count, degrees in ((2000, 0), (20_000, 0), (512, 2)):
+            seconds, memory_mb = in_new_process(_alone, giant, _corners(giant, 1, count), degrees)
+            what = f"Scattered tiles ({count:,}), synthetic SVS of 10 Gpx, turned by {degrees}°"
+            yield Row(what, seconds, note=f"CPU time. The process peaks at {memory_mb:,.0f} MB")
 
 
 def _race(bench: Bench, what: str, path: Path, corners: Corners, scale: int) -> Iterator[Row]:
@@ -80,20 +81,21 @@ def _work(read: Reader, path: Path, corners: Corners, scale: int) -> Work:
     return lambda: np.array([t for i, t in enumerate(read(path, corners, scale)) if not i % every])
 
 
-def _alone(path: Path, corners: Corners) -> tuple[float, float]:
+def _alone(path: Path, corners: Corners, degrees: float) -> tuple[float, float]:
     started = time.process_time()
-    for _ in _ours(path, corners, 1):
+    for _ in _ours(path, corners, 1, degrees):
         pass
     return time.process_time() - started, peak_mb()
 
 
-def _ours(path: Path, corners: Corners, scale: int) -> Iterator[np.ndarray]:
+def _ours(path: Path, corners: Corners, scale: int, degrees: float = 0) -> Iterator[np.ndarray]:
     shared.forget()
     centre = (scale - 1) / 2
+    cos, sin = scale * math.cos(math.radians(degrees)), scale * math.sin(math.radians(degrees))
     for start in range(0, len(corners), _PER_OPENING):
         with open_regions(path) as regions:
             for x, y in corners[start : start + _PER_OPENING]:
-                matrix = np.array([[scale, 0, x + centre], [0, scale, y + centre]])
+                matrix = np.array([[cos, -sin, x + centre], [sin, cos, y + centre]])
                 yield regions.read(matrix, _SIDE_PX)[0]
 
 

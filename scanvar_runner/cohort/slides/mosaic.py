@@ -26,6 +26,7 @@ class Mosaic:
         self._size_px, self._cell_px, self._cell, self._blank = size_px, cell_px, cell, blank
         self._most_kept = _KEPT_PX // (cell_px[0] * cell_px[1])
         self._kept: dict[tuple[int, int], np.ndarray] = {}
+        self._rows = range(0)  # of the last box
 
     def window(self, box: Box) -> np.ndarray:
         """Opaque cells may lack `blank`'s alpha. So does the result, if it holds no others."""
@@ -36,7 +37,9 @@ class Mosaic:
             return pasted([], box, self._blank)
         columns = range(left - left % step_x, right, step_x)
         rows = range(top - top % step_y, bottom, step_y)
-        self._forget_all_but(columns, rows)
+        if rows != self._rows or len(self._kept) > self._most_kept:
+            self._forget_all_but(columns, rows)
+            self._rows = rows
         pieces = []
         for y, x in product(rows, columns):
             if (pixels := self._kept.pop((x, y), None)) is None:
@@ -45,21 +48,25 @@ class Mosaic:
             pieces.append((x, y, pixels))
         is_inside = (left, top, right - left, bottom - top) == box
         is_alike = is_inside and len({pixels.shape[2] for _, _, pixels in pieces}) == 1
-        return pasted(pieces, box, pieces[0][2] if is_alike else self._blank)
+        return pasted(pieces, box, pieces[0][2] if is_alike else self._blank, is_inside)
 
     def _forget_all_but(self, columns: range, rows: range) -> None:
         """The next line of boxes shares cells only with this one, whichever way the lines run.
 
         Memory that is freed at once is used again while the processor still has it at hand.
         """
-        latest = list(self._kept)[-max(self._most_kept, len(columns) * len(rows)) :]
-        self._kept = {at: self._kept[at] for at in latest if at[0] in columns or at[1] in rows}
+        most = max(self._most_kept, len(columns) * len(rows))
+        for age, (x, y) in enumerate(reversed(list(self._kept))):
+            if age >= most or not (y in rows or x in columns):
+                del self._kept[x, y]
 
 
-def pasted(pieces: Iterable[Piece], box: Box, like: np.ndarray) -> np.ndarray:
+def pasted(
+    pieces: Iterable[Piece], box: Box, like: np.ndarray, is_full: bool = False
+) -> np.ndarray:
     """The box, with the type and channels of `like`, and zero where no piece lies."""
     left, top, width, height = box
-    result = np.zeros((height, width, like.shape[2]), like.dtype)
+    result = (np.empty if is_full else np.zeros)((height, width, like.shape[2]), like.dtype)
     for x, y, pixels in pieces:
         x, y = x - left, y - top
         x0, y0 = max(x, 0), max(y, 0)

@@ -17,7 +17,7 @@ from scanvar_runner.cohort.slides.pyramid import whole_scale
 from scanvar_runner.cohort.slides.raster import LEVEL_TOLERANCE, Box, Raster
 from scanvar_runner.cohort.slides.raster_mask import OVERSAMPLING, open_mask
 from scanvar_runner.cohort.slides.raster_open import named_faults, open_raster
-from scanvar_runner.cohort.slides.resampling import nearest, resampled
+from scanvar_runner.cohort.slides.resampling import Rows, nearest, resampled
 from scanvar_runner.cohort.slides.shared import shared_for
 from scanvar_runner.cohort.slides.spill import spilled
 from scanvar_runner.cohort.slides.tiff_tiles import tiff_tiles
@@ -46,7 +46,6 @@ class Regions:
         self.palette = raster.palette
         self._image, self._is_mask, self._shared, self._raster = image, is_mask, shared, raster
         self._levels = [whole_scale(raster.levels[0], level) for level in raster.levels]
-        self._to_stored = _to_stored(raster)
         self._coloured: Callable[[np.ndarray], np.ndarray] = (
             shared.once("icc", lambda: to_srgb(raster.icc_profile())) if icc else np.asarray
         )
@@ -61,30 +60,38 @@ class Regions:
         The 2 × 3 `matrix` takes a pixel's (x, y) to upright level 0, with centres at whole numbers.
         A mask gives its stored samples, which are zero off the image.
         """
-        stored = self._to_stored[:, :2] @ matrix
-        # Scaling holds the image's corner, which is half a pixel before the first centre.
-        stored[:, 2] += self._to_stored[:, 2] + 0.5
-        index, shrink = self._source(*(math.hypot(*row[:2]) for row in stored.tolist()))
-        stored /= [[factor * shrink] for factor in self._levels[index].downsample]
-        stored[:, 2] -= 0.5
+        stored = self._stored(matrix.tolist())
+        index, shrink = self._source(*(math.hypot(across, down) for across, down, _ in stored))
+        within = _in_level(stored, [factor * shrink for factor in self._levels[index].downsample])
         with _naming(self._image):
             if (index, shrink) not in self._mosaics:  # only the latest is kept, to bound memory
                 self._mosaics = {(index, shrink): self._new_mosaic(index, shrink)}
             window = self._mosaics[index, shrink].window
             if self._is_mask:
-                return nearest(window, stored, side_px), self._is_on_image(matrix, side_px)
-            pixels = resampled(window, stored, side_px)
+                return nearest(window, within, side_px), self._is_on_image(matrix, side_px)
+            pixels = resampled(window, within, side_px)
         if pixels.shape[2] == 3:
             return self._coloured(pixels), np.ones(pixels.shape[:2], bool)
         rgb, recorded = _split(pixels)
         return np.where(recorded[..., None], self._coloured(rgb), np.uint8(255)), recorded
+
+    def _stored(self, upright: Rows) -> Rows:
+        """The same map, to level 0 in the order in which it is stored."""
+        raster = self._raster
+        axes = zip(
+            raster.turned(tuple(upright)), raster.flips, raster.levels[0].size_px, strict=True
+        )
+        return [
+            [-across, -down, side - 1 - shift] if is_flipped else [across, down, shift]
+            for (across, down, shift), is_flipped, side in axes
+        ]
 
     def _is_on_image(self, matrix: np.ndarray, side_px: int) -> np.ndarray:
         def window(box: Box) -> np.ndarray:
             x, y = (np.arange(box[axis], box[axis] + box[axis + 2]) for axis in (0, 1))
             return ((y >= 0) & (y < self.size_px[1]))[:, None] & (x >= 0) & (x < self.size_px[0])
 
-        return nearest(window, matrix, side_px)
+        return nearest(window, matrix.tolist(), side_px)
 
     def _source(self, scale_x: float, scale_y: float) -> tuple[int, int]:
         """The coarsest level that is fine enough, and a power of two by which to shrink it."""
@@ -121,13 +128,12 @@ def _naming(image: Path) -> Iterator[None]:
         raise UserError(f"{image.name}: {error}") from error
 
 
-def _to_stored(raster: Raster) -> np.ndarray:
-    """The matrix from upright pixels of level 0 to stored ones."""
-    rows = np.array(raster.turned(([1.0, 0, 0], [0, 1.0, 0])))
-    for row, is_flipped, side in zip(rows, raster.flips, raster.levels[0].size_px, strict=True):
-        if is_flipped:
-            row[:] = (0, 0, side - 1) - row
-    return rows
+def _in_level(stored: Rows, factors: list[float]) -> Rows:
+    """Levels share the image's corner, which lies half a pixel before the first centre."""
+    return [
+        [across / factor, down / factor, (shift + 0.5) / factor - 0.5]
+        for (across, down, shift), factor in zip(stored, factors, strict=True)
+    ]
 
 
 def _white(raster: Raster) -> float:
