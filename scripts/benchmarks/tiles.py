@@ -1,5 +1,6 @@
 """Reading tiles from a whole slide, beside OpenSlide, tiatoolbox and fastslide, by CPU time."""
 
+import logging
 import math
 import sys
 import time
@@ -52,13 +53,11 @@ def _race(bench: Bench, what: str, path: Path, corners: Corners, scale: int) -> 
     readers = dict(zip(("ours", *targets), (_ours, _openslide, _tia, _fastslide), strict=True))
     makers = {name: partial(_work, read, path, corners, scale) for name, read in readers.items()}
     timed = bench.race(installed(makers), rounds=3, clock=time.process_time)
+    # The nearest is the judge: OpenSlide interpolates within a level whose size was rounded.
+    theirs = {peer: timed[peer].result for peer in targets if peer in timed}
+    check = alike(timed["ours"].result, theirs, _MOST_LEVELS)
     for peer, target in targets.items():
-        peer_s = check = None
-        if peer in timed:
-            peer_s = timed[peer].seconds
-            # The others may shrink by other filters, or decode JPEG less exactly.
-            most = _MOST_LEVELS if peer == "OpenSlide" else np.inf
-            check = alike(timed["ours"].result, {"its pixels": timed[peer].result}, most)
+        peer_s = timed[peer].seconds if peer in timed else None
         yield Row(what, timed["ours"].seconds, peer, peer_s, target, check, "CPU time")
 
 
@@ -134,5 +133,6 @@ def _tia(path: Path, corners: Corners, scale: int) -> Iterator[np.ndarray]:
     # Left unrun, since this package imports all its tools, and with them a dozen more libraries.
     sys.modules.setdefault("tiatoolbox.tools", module_from_spec(find_spec("tiatoolbox.tools")))
     extractor = import_module("tiatoolbox.tools.patchextraction").PointsPatchExtractor
+    logging.getLogger().setLevel(logging.ERROR)  # it can warn twice for every tile
     centres = np.array(corners) // scale + (_SIDE_PX - 1) // 2
     yield from extractor(path, centres, _SIDE_PX, resolution=1 / scale, units="baseline")
