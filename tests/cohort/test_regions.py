@@ -1,8 +1,11 @@
 """Regions of every format equal those cut from the whole image."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import imagecodecs
 import numpy as np
+import openslide
 import pytest
 import slide_files as files
 import tifffile
@@ -13,6 +16,7 @@ from scanvar_runner.cohort.scan import ScannerSettings
 from scanvar_runner.cohort.slides import raster_pillow
 from scanvar_runner.cohort.slides.reader import read_overview
 from scanvar_runner.cohort.slides.regions import open_regions
+from scanvar_runner.errors import UserError
 
 SIDE = 96
 
