@@ -1,3 +1,4 @@
-# `quick` on the demo and `paper` otherwise. Each task has its own values.
+# `head` for method=encoder, else `quick` on the demo and `paper` otherwise.
+# Each task has its own values.
 defaults:
   - values@_here_: ${task}_auto

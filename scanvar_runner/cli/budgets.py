@@ -14,7 +14,7 @@ from scanvar_runner.errors import UserError
 def presets(task: str) -> dict[str, Any]:
     """The task's budgets by name, read from our own files, which `--config-dir` cannot replace."""
     folder = files("scanvar_runner.conf") / "budget" / "values"
-    own = {name: folder / f"{task}_{name}.yaml" for name in ("quick", "paper")}
+    own = {name: folder / f"{task}_{name}.yaml" for name in ("quick", "paper", "head")}
     return {n: yaml.safe_load(file.read_text("utf-8")) for n, file in own.items() if file.is_file()}
 
 
@@ -37,7 +37,9 @@ def register_resolvers() -> None:
     OmegaConf.register_new_resolver("preset", _preset_value, replace=True)
 
 
-def _default_budget(cohort: object) -> str:
+def _default_budget(cohort: object, method: object = "") -> str:
+    if method == "encoder":
+        return "head"
     return "quick" if cohort == "demo" else "paper"
 
 

@@ -79,11 +79,14 @@ class ReadOverview(Step):
         return _geometry(work.facts(self))
 
     def overview(self, work: Workspace) -> Overview:
-        stored = work.load(self)
-        rgb = stored.arrays["rgb"]
-        scanned = np.unpackbits(stored.arrays["scanned"], count=rgb[..., 0].size).view(bool)
-        found = stored.arrays.get("artefacts"), stored.arrays.get("covered")
-        return Overview(rgb, scanned.reshape(rgb.shape[:2]), _geometry(stored.facts), *found)
+        return _overview(work.load(self))
+
+    def read_frame(self, margin_px: int | None) -> "Frame":
+        """Straight from the file, for an estimate that stores nothing."""
+        from scanvar_runner.cohort.frame import cut_frame
+
+        read = self.read()
+        return cut_frame(_overview(read), read.facts["tissue_box"], margin_px)
 
     def frame(self, work: Workspace, margin_px: int | None) -> "Frame":
         return self.frame_of(self.overview(work), work, margin_px)
@@ -93,6 +96,13 @@ class ReadOverview(Step):
         from scanvar_runner.cohort.frame import cut_frame
 
         return cut_frame(overview, work.facts(self)["tissue_box"], margin_px)
+
+
+def _overview(stored: Result) -> Overview:
+    rgb = stored.arrays["rgb"]
+    scanned = np.unpackbits(stored.arrays["scanned"], count=rgb[..., 0].size).view(bool)
+    found = stored.arrays.get("artefacts"), stored.arrays.get("covered")
+    return Overview(rgb, scanned.reshape(rgb.shape[:2]), _geometry(stored.facts), *found)
 
 
 def _geometry(facts: dict[str, Any]) -> Geometry:

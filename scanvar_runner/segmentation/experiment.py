@@ -11,6 +11,7 @@ from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.errors import NotApplicable
 from scanvar_runner.options import ADDED, UNKEYED, Count, Share, Whole, options
 from scanvar_runner.rows import Row
+from scanvar_runner.segmentation.encoder.settings import EncoderSegmenter
 from scanvar_runner.segmentation.methods import GivenMasks, Method, Network, NetworkArchitecture
 from scanvar_runner.segmentation.metrics import PluggedMetric
 from scanvar_runner.segmentation.regimes import Budget, Regime, Supervised
@@ -41,6 +42,16 @@ class SegmentationExperiment(Experiment):
             raise NotApplicable(
                 f"method={self.groups.method} learns nothing, so regime={self.groups.regime} has "
                 "no meaning for it. That needs a network, such as method=unet."
+            )
+        if isinstance(self.method, EncoderSegmenter) and not self.method.takes(self.regime):
+            raise NotApplicable(
+                f"regime={self.groups.regime} trains on images, and method={self.groups.method} "
+                "on features that are stored once. Use regime=single, pooled, adabn or finetune."
+            )
+        if self.regime.standardised and self.budget.patches:
+            raise NotApplicable(
+                f"regime={self.groups.regime} finds the glass in each input, and a patch may have "
+                "none. Leave the regime or budget.patches out."
             )
         if self.regime.pooled and self.normalisation and self.normalisation.paired:
             raise NotApplicable(
@@ -78,7 +89,7 @@ class SegmentationExperiment(Experiment):
 
     @property
     def learns(self) -> bool:
-        return isinstance(self.method, Network)
+        return isinstance(self.method, Network | EncoderSegmenter)
 
     @property
     def architecture(self) -> NetworkArchitecture:

@@ -1,6 +1,7 @@
 """Segmenting a frame with a model that was made elsewhere."""
 
 import threading
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -12,9 +13,9 @@ from scanvar_runner.segmentation.external_field import covered_px, disc_on_glass
 from scanvar_runner.segmentation.external_outputs import check_range, foreground, maps_of
 from scanvar_runner.segmentation.external_settings import ExternalSettings
 from scanvar_runner.segmentation.letterbox import resized, square_image, unboxed
+from scanvar_runner.segmentation.patches import blended
 from scanvar_runner.training.model_running import WrongSize
 
-_AT_ONCE_PX = 64 * 224**2  # of tiles whose maps are in memory together
 _probing = threading.Lock()
 
 
@@ -44,24 +45,14 @@ def try_out(model: ExternalSettings, hardware: Hardware) -> None:
 def _tiled(
     model: ExternalSettings, rgb: np.ndarray, glass: np.ndarray, hardware: Hardware
 ) -> np.ndarray:
-    """Maps overlap by half, and fade towards their edges. One that covers the picture is alone."""
     with _probing:
-        side, field = model.input_px, _field_px(model, hardware)
-    (height, width), margin = rgb.shape[:2], (side - field) // 2
-    total, weights = np.zeros((2, max(height, field), max(width, field)))
-    padded = np.full((*(n + side - field for n in total.shape), 3), glass, np.uint8)
-    padded[margin : margin + height, margin : margin + width] = rgb
-    ramp = np.minimum(np.arange(field), np.arange(field)[::-1]) + 1.0
-    weight = np.outer(ramp, ramp)
-    tops, lefts = ([*range(0, n - field, field // 2), n - field] for n in total.shape)
-    corners, step = [(y, x) for y in tops for x in lefts], max(1, _AT_ONCE_PX // side**2)
-    for some in (corners[start : start + step] for start in range(0, len(corners), step)):
-        tiles = np.stack([padded[y : y + side, x : x + side] for y, x in some])
-        for (y, x), planes in zip(some, maps_of(model, model.run(tiles, hardware)), strict=True):
-            probabilities = resized(foreground(model, planes), weight.shape)
-            total[y : y + field, x : x + field] += weight * probabilities
-            weights[y : y + field, x : x + field] += weight
-    return (total / weights)[:height, :width].astype(np.float32)
+        field = _field_px(model, hardware)
+
+    def predict(tiles: np.ndarray) -> Iterator[np.ndarray]:
+        maps = maps_of(model, model.run(tiles, hardware))
+        return (resized(foreground(model, planes), (field, field)) for planes in maps)
+
+    return blended(predict, rgb, glass, model.input_px, field)
 
 
 @lru_cache(maxsize=8)

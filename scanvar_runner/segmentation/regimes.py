@@ -37,6 +37,8 @@ class Budget:
     plateau_factor: Share
     finetune_epochs: Count
     finetune_learning_rate: Positive
+    # How many patches of `input_px` a scan gives, or None to shrink each scan to that size.
+    patches: Annotated[Count, Field(le=10_000)] | None = field(default=None, metadata=ADDED)
 
 
 class Recipe(Choice, ABC):

@@ -106,4 +106,5 @@ class Segmentation(Task):
         return method, not is_plain(result.record.settings), *others
 
     def budget_sizes(self, budget: Row) -> str:
-        return "width {width}, {input_px} px, {epochs} epochs".format_map(budget)
+        patches = ", {patches} patches a scan" * ("patches" in budget)
+        return f"width {{width}}, {{input_px}} px{patches}, {{epochs}} epochs".format_map(budget)

@@ -21,6 +21,7 @@ from scanvar_runner.stats.scores import (
 )
 
 Places = frozenset[tuple[str, str, str]]  # in-domain scanner, target and slide
+ANY_BUDGET = "any"  # of an experiment that trains, but whose budget is not one of the networks'
 
 
 @dataclass(frozen=True)
@@ -128,11 +129,11 @@ def remedies(candidates: Sequence[Candidate]) -> Iterator[tuple[str, str, tuple[
 
 def _leagues(candidates: Sequence[Candidate]) -> Iterable[tuple[Places, list[Candidate]]]:
     """Those with the same data and budget. One that trains nothing is ranked with each budget."""
-    leagues = {}
+    leagues, free = {}, ("", ANY_BUDGET)
     for data in dict.fromkeys(candidate.data for candidate in candidates):
         rivals = [candidate for candidate in candidates if candidate.data == data]
-        for budget in dict.fromkeys(e.budget for e in rivals if e.budget) or [""]:
-            for places, members in _by_places([e for e in rivals if e.budget in (budget, "")]):
+        for budget in dict.fromkeys(e.budget for e in rivals if e.budget not in free) or [""]:
+            for places, members in _by_places([e for e in rivals if e.budget in (budget, *free)]):
                 leagues[places, *(member.name for member in members)] = places, members
     return leagues.values()
 

@@ -48,7 +48,7 @@ class EncoderWeights:
 class PretrainedEncoder(Choice):
     """The settings of `method=encoder` that all tasks share. Each task's method adds its own."""
 
-    imports: ClassVar = ("training.backbones",)
+    imports: ClassVar[tuple[str, ...]] = ("training.backbones",)
     model: Annotated[str, Field(min_length=1)]
     arguments: Mapping[str, Any] | None = field(default=None, kw_only=True)  # for the constructor
     digest: str = field(default="", kw_only=True)  # of its files; only a record gives it

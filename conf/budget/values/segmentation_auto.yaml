@@ -1,7 +1,8 @@
 # A defaults list cannot depend on `cohort`, so each value is looked up in the file of that name.
-name: ${default_budget:${cohort}}
+name: ${default_budget:${cohort},${oc.select:method.name,""}}
 width: ${preset:width}
 input_px: ${preset:input_px}
+patches: ${preset:patches}
 batch_size: ${preset:batch_size}
 epochs: ${preset:epochs}
 learning_rate: ${preset:learning_rate}

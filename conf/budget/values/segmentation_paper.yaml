@@ -1,6 +1,7 @@
 name: paper
 width: 32
 input_px: 512
+patches: null
 batch_size: 4
 epochs: 200
 learning_rate: 1.0e-3

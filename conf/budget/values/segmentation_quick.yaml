@@ -2,6 +2,7 @@
 name: quick
 width: 8
 input_px: 96
+patches: null
 batch_size: 4
 epochs: 60
 learning_rate: 5.0e-3

@@ -1,8 +1,10 @@
 """Predicting with all of an experiment's folds at once, which scoring never does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from itertools import groupby
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,8 @@ from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.engine.store import Store
 from scanvar_runner.options import load_modules
 from scanvar_runner.segmentation.actions.finished import FinishedExperiment, Member
-from scanvar_runner.segmentation.methods import Untrained
+from scanvar_runner.segmentation.encoder.settings import EncoderSegmenter
+from scanvar_runner.segmentation.methods import Network, Untrained
 
 
 class Ensemble:
@@ -39,40 +42,51 @@ class Ensemble:
         }
         every = {member for members in self.members.values() for member in members}
         self._references = {m: store.require(m.reference).arrays for m in every if m.reference}
-        if self._experiment.learns:
-            from scanvar_runner.training.weights import restore
-
-            architecture, device = self._experiment.architecture, hardware.torch_device()
-            self._networks = {
-                key: restore(architecture, store.require(key).arrays).to(device)
-                for key in {member.weights for member in every if member.weights}
-            }
-            self._turn: AbstractContextManager[object] = (
-                Lock() if hardware.is_filled(architecture.fits_one_core) else nullcontext()
-            )
+        weights = {m.weights: store.require(m.weights).arrays for m in every if m.weights}
+        self._networks = {key: self._restored(arrays) for key, arrays in weights.items()}
+        is_network = isinstance(self._experiment.method, Network)
+        self._fits_one_core = not is_network or self._experiment.architecture.fits_one_core
+        takes_turns = self._experiment.learns and hardware.is_filled(self._fits_one_core)
+        self._turn: AbstractContextManager[object] = Lock() if takes_turns else nullcontext()
 
     def segment(self, frame: Frame, scanner: str) -> tuple[np.ndarray, bool]:
         """The overview's mask, and whether the scan was too blank to normalise."""
         total, unnormalised = np.zeros(frame.scanned.shape, np.float32), False
-        for member in self.members[scanner]:
-            seen = self._normalised(frame, member)
+        for _, alike in groupby(self.members[scanner], lambda member: member.reference):
+            members = list(alike)
+            seen = self._normalised(frame, members[0])
             unnormalised |= seen is None
-            total += self._probabilities(seen or frame, member)
+            with self._turn:
+                for probabilities in self._probabilities(seen or frame, members):
+                    total += probabilities
         threshold = self._experiment.threshold if self._experiment.learns else 0.5
         return frame.paste(total / len(self.members[scanner]) > threshold), unnormalised
+
+    def _restored(self, weights: Mapping[str, np.ndarray]) -> Any:
+        from scanvar_runner.segmentation.encoder.head import restored
+        from scanvar_runner.training.weights import restore
+
+        if isinstance(method := self._experiment.method, EncoderSegmenter):
+            method.weights.load(self._hardware)  # before any thread starts
+            return restored(weights)
+        return restore(self._experiment.architecture, weights).to(self._hardware.torch_device())
 
     def _normalised(self, frame: Frame, member: Member) -> Frame | None:
         if self._experiment.normalisation is None or member not in self._references:
             return frame
         return self._experiment.normalisation.apply(frame, self._references[member])
 
-    def _probabilities(self, frame: Frame, member: Member) -> np.ndarray:
-        if isinstance(self._experiment.method, Untrained):
-            return self._experiment.method.segment_on(self._hardware, frame)
-        from scanvar_runner.segmentation.inference import probabilities
+    def _probabilities(self, frame: Frame, members: list[Member]) -> Iterator[np.ndarray]:
+        method, budget = self._experiment.method, self._experiment.budget
+        if isinstance(method, Untrained):
+            return (method.segment_on(self._hardware, frame) for _ in members)
+        from scanvar_runner.segmentation import inference
+        from scanvar_runner.segmentation.encoder import features, head
 
-        with self._turn:
-            self._hardware.take_cores(self._experiment.architecture.fits_one_core)
-            return probabilities(
-                self._networks[member.weights or ""], frame, self._experiment.budget.input_px
-            )
+        self._hardware.take_cores(self._fits_one_core)
+        networks = (self._networks[member.weights or ""] for member in members)
+        if isinstance(method, EncoderSegmenter):
+            found = features.extract(frame, method.extraction, self._hardware)
+            return (head.probabilities(own, found, frame.scanned.shape) for own in networks)
+        sizes = budget.input_px, bool(budget.patches)
+        return (inference.probabilities(own, frame, *sizes) for own in networks)

@@ -9,6 +9,7 @@ from scanvar_runner.actions.command import Command
 from scanvar_runner.errors import UserError
 from scanvar_runner.files import write_whole
 from scanvar_runner.segmentation.actions.finished import find_finished
+from scanvar_runner.segmentation.encoder.settings import EncoderSegmenter
 from scanvar_runner.views.console import say
 from scanvar_runner.views.snapshot import Snapshot
 from scanvar_runner.views.table import Table
@@ -31,6 +32,11 @@ def perform(command: Command) -> None:
     experiment, budget = finished.experiment, finished.experiment.budget
     if not experiment.learns:
         raise UserError(f"{finished.identity.name} trained no network. Name another experiment.")
+    if isinstance(experiment.method, EncoderSegmenter):
+        raise UserError(
+            f"{finished.identity.name} cannot be exported: its head needs each scan's glass, tiles "
+            "and views, which are no part of a network. Apply it with action=predict."
+        )
     from scanvar_runner.segmentation.exporting import export
     from scanvar_runner.training.weights import restore
 
@@ -48,6 +54,7 @@ def perform(command: Command) -> None:
         say(str(path))
     declared = [f"method.path={path}", f"method.input_px={budget.input_px}"]
     declared += ["method.scaling=unit", "method.output=logits"]
+    declared += ["method.fit=tiles"] if budget.patches else []
     settings = finished.identity.settings
     declared += [f"{name}={settings[name]}" for name in _SHARED] + [f"fold={member.fold}"]
     declared.append(f"artefacts={finished.inputs.artefacts}")

@@ -1,9 +1,12 @@
 """What is fitted for one pairing and fold before any held-out slide is seen."""
 
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from scanvar_runner.colour.normalisers import Calibration, MosaicNormaliser
+from scanvar_runner.colour.probes import Probe
 from scanvar_runner.engine.keys import digest
 from scanvar_runner.engine.step import Place
 from scanvar_runner.errors import LackingData
@@ -15,7 +18,10 @@ from scanvar_runner.scans.normalising import (
     FitReference,
     FitScannerMap,
 )
+from scanvar_runner.scans.overview import ReadOverview
+from scanvar_runner.segmentation.encoder.settings import EncoderSegmenter
 from scanvar_runner.segmentation.experiment import SegmentationExperiment
+from scanvar_runner.segmentation.plan.encoding import Encode, HeadArchitecture, TrainHead
 from scanvar_runner.segmentation.plan.splits import Splits
 from scanvar_runner.segmentation.plan.training import Train
 from scanvar_runner.segmentation.regimes import Recipe
@@ -119,9 +125,10 @@ class Pipelines:
         )
         others = sorted(splits.scanners.others(place.source))
         helpers = {"none": [], "partner": [place.partner], "others": others}[recipe.unlabelled]
-        step = Train(
+        unlabelled = tuple(splits.unlabelled(scanner, place.fold) for scanner in helpers)
+        scans = chain((mask.of for mask in train + validation), *unlabelled)
+        step = self._trainer(scans, reference)(
             place=place,
-            architecture=experiment.architecture,
             margin_px=experiment.margin_px,
             recipe=recipe,
             schedule=recipe.schedule(budget),
@@ -129,7 +136,7 @@ class Pipelines:
             seed=experiment.seed,
             train=train,
             validation=validation,
-            unlabelled=tuple(splits.unlabelled(scanner, place.fold) for scanner in helpers),
+            unlabelled=unlabelled,
             start=start,
             reference=reference,
             loss=experiment.loss,
@@ -138,6 +145,26 @@ class Pipelines:
         )
         splits.refuse_leakage(step, place.fold)
         return step
+
+    def _trainer(
+        self, scans: Iterable[ReadOverview], reference: FitReference | None
+    ) -> Callable[..., Train]:
+        experiment, budget = self._experiment, self._experiment.budget
+        if not isinstance(experiment.method, EncoderSegmenter):
+            return partial(Train, architecture=experiment.architecture, patches=budget.patches)
+        head = HeadArchitecture(budget.width, budget.input_px)
+        return partial(TrainHead, architecture=head, features=self.features(scans, reference))
+
+    def features(
+        self,
+        scans: Iterable[ReadOverview],
+        reference: FitReference | None,
+        probe: Probe | None = None,
+    ) -> tuple[Encode, ...]:
+        experiment = self._experiment
+        assert isinstance(experiment.method, EncoderSegmenter)
+        settings = experiment.method.extraction, experiment.precision
+        return tuple(Encode(s, experiment.margin_px, reference, probe, *settings) for s in scans)
 
     def sources(self, source: str) -> tuple[str, ...]:
         return self._splits.scanners.annotated if self._regime.pooled else (source,)

@@ -12,6 +12,7 @@ from scanvar_runner.scans.normalising import WITHOUT_PAIRS
 from scanvar_runner.scans.steps import CohortSteps, ScanSteps
 from scanvar_runner.segmentation.experiment import SegmentationExperiment
 from scanvar_runner.segmentation.methods import Untrained
+from scanvar_runner.segmentation.plan.encoding import PredictWithHead, TrainHead
 from scanvar_runner.segmentation.plan.pairings import (
     pairings,
     refuse_impossible,
@@ -151,6 +152,9 @@ class Planner:
         experiment = self.experiment
         overviews = tuple(scan.overview for scan in scans)
         seen = overviews, experiment.margin_px, pipeline.reference, experiment.probe
+        if pipeline.trainings and isinstance(head := pipeline.trainings[-1], TrainHead):
+            features = self.pipelines().features(overviews, pipeline.reference, experiment.probe)
+            return PredictWithHead(*seen, head, experiment.threshold, features)
         if pipeline.trainings:
             return PredictWithNetwork(*seen, pipeline.trainings[-1], experiment.threshold)
         if isinstance(experiment.method, Untrained):

@@ -14,8 +14,8 @@ from scanvar_runner.scans.normalising import FitReference, normalising
 from scanvar_runner.scans.overview import ReadOverview
 from scanvar_runner.scans.truth import ReadMask
 from scanvar_runner.segmentation.methods import Untrained
+from scanvar_runner.segmentation.plan.training import Train
 from scanvar_runner.training.model_file import ModelFile
-from scanvar_runner.training.step import Training
 
 if TYPE_CHECKING:
     from scanvar_runner.cohort.frame import Frame
@@ -23,11 +23,23 @@ if TYPE_CHECKING:
 Segment = Callable[["Frame"], np.ndarray]
 
 
+def as_seen(
+    frame: "Frame", normalise: Callable[["Frame"], "Frame | None"], probe: Probe | None
+) -> tuple["Frame", bool]:
+    """A frame as a method gets it, and whether it was too blank to normalise.
+
+    Such a scan is kept, since dropping it would break the pairs.
+    """
+    normalised = normalise(frame)
+    seen = normalised or frame
+    return probe.apply(seen) if probe else seen, normalised is None
+
+
 class Predict(Step):
     """Its arrays are masks of whole overviews, named by their position in `scans`."""
 
     kind: ClassVar = "prediction"
-    imports: ClassVar = ("cohort.frame",)
+    imports: ClassVar[tuple[str, ...]] = ("cohort.frame",)
     scans: tuple[ReadOverview, ...]
     margin_px: int | None
     reference: FitReference | None
@@ -41,6 +53,8 @@ class Predict(Step):
     def effort(self) -> float:
         return 0.01 * len(self.scans)
 
+
+class _PredictFromPixels(Predict):
     @abstractmethod
     def segmenter(self, work: Workspace) -> Segment: ...
 
@@ -49,19 +63,16 @@ class Predict(Step):
         masks, unnormalised = {}, []
         for position, scan in enumerate(self.scans):
             frame = scan.frame(work, self.margin_px)
-            if (seen := normalise(frame)) is None:
-                unnormalised.append(scan.scan.slide)  # and kept: dropping it would break the pairs
-            seen = seen or frame
-            masks[str(position)] = frame.paste(
-                segment(self.probe.apply(seen) if self.probe else seen)
-            )
+            seen, is_unnormalised = as_seen(frame, normalise, self.probe)
+            unnormalised += [scan.scan.slide] * is_unnormalised
+            masks[str(position)] = frame.paste(segment(seen))
         return Result({"unnormalised": unnormalised, "device": self.device(work)}, masks)
 
     def device(self, work: Workspace) -> str:
         return "cpu"
 
 
-class PredictUntrained(Predict):
+class PredictUntrained(_PredictFromPixels):
     method: Untrained
 
     def segmenter(self, work: Workspace) -> Segment:
@@ -71,8 +82,8 @@ class PredictUntrained(Predict):
         return self.method.device(work.hardware) if isinstance(self.method, ModelFile) else "cpu"
 
 
-class PredictWithNetwork(Predict):
-    weights: Training
+class PredictWithNetwork(_PredictFromPixels):
+    weights: Train
     threshold: float
 
     def runs_alone(self, hardware: Hardware) -> bool:
@@ -85,9 +96,8 @@ class PredictWithNetwork(Predict):
         from scanvar_runner.segmentation.inference import probabilities
 
         network = self.weights.ready(work)
-        return lambda frame: (
-            probabilities(network, frame, self.weights.architecture.input_px) > self.threshold
-        )
+        sizes = self.weights.architecture.input_px, bool(self.weights.patches)
+        return lambda frame: probabilities(network, frame, *sizes) > self.threshold
 
 
 Predicted = Predict | tuple[ReadMask, ...]  # by us, or elsewhere

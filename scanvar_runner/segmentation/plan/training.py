@@ -17,12 +17,14 @@ from scanvar_runner.training.losses import CROSS_ENTROPY, Loss
 from scanvar_runner.training.step import Training
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from scanvar_runner.cohort.frame import Frame, Labelled
-    from scanvar_runner.training.job import Trained
+    from scanvar_runner.training.job import Trained, TrainingJob
 
 
 class Train(Training):
-    imports: ClassVar = ("segmentation.training", "segmentation.letterbox")
+    imports: ClassVar[tuple[str, ...]] = ("segmentation.training", "segmentation.inference")
     architecture: NetworkArchitecture = field(metadata=AS_BLUEPRINT)
     margin_px: int | None
     recipe: Recipe
@@ -34,6 +36,7 @@ class Train(Training):
     reference: FitReference | None  # an adaptation sees its partner as the tests will
     loss: Loss = field(default=CROSS_ENTROPY, metadata=ADDED)
     optimiser: Component = field(default=ADAM, metadata=ADDED)
+    patches: int | None = field(default=None, metadata=ADDED)
 
     @property
     def title(self) -> str:
@@ -47,7 +50,7 @@ class Train(Training):
         per_epoch = (
             self.recipe.cost * len(self.train or self.unlabelled[0]) + len(self.validation) / 3
         )
-        return self.schedule.epochs * per_epoch
+        return self.schedule.epochs * per_epoch * (self.patches or 1)
 
     @property
     def effort(self) -> float:
@@ -59,8 +62,17 @@ class Train(Training):
         super().load_modules()
         self.optimiser.factory()
 
+    @property
+    def own_seed(self) -> int:
+        """From the slides and not the key, so that regimes and scanners do not differ by luck."""
+        return int(digest([self.seed, sorted({mask.scan.slide for mask in self.train})])[:8], 16)
+
+    def job(self, work: Workspace, network: "nn.Module", seed: int) -> "TrainingJob":
+        return replace(super().job(work, network, seed), loss=self.loss, optimiser=self.optimiser)
+
     def fit(self, work: Workspace) -> "Trained":
         from scanvar_runner.segmentation.job import Job
+        from scanvar_runner.segmentation.patches import in_patches
 
         normalise = normalising(self.reference, work)
 
@@ -72,16 +84,15 @@ class Train(Training):
             frame = scan.frame(work, self.margin_px)
             return normalise(frame) or frame
 
-        # From the slides and not the key, so that regimes and scanners differ by what they do and
-        # not by their luck.
-        seed = int(digest([self.seed, sorted({mask.scan.slide for mask in self.train})])[:8], 16)
+        seed, cut = self.own_seed, (self.architecture.input_px, self.patches)
         network = self.start.network(work) if self.start else self.architecture.build(seed)
-        job = replace(self.job(work, network, seed), loss=self.loss, optimiser=self.optimiser)
         return self.recipe.fit(
             Job(
-                **vars(job),
-                train=Loaded(self.train, labelled),
-                validation=Loaded(self.validation, labelled),
-                unlabelled=[Loaded(scans, unlabelled) for scans in self.unlabelled],
+                **vars(self.job(work, network, seed)),
+                train=in_patches(Loaded(self.train, labelled), *cut),
+                validation=in_patches(Loaded(self.validation, labelled), *cut),
+                unlabelled=[
+                    in_patches(Loaded(scans, unlabelled), *cut) for scans in self.unlabelled
+                ],
             )
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from scanvar_runner.engine.keys import plain
+from scanvar_runner.segmentation.encoder.settings import EncoderSegmenter
 from scanvar_runner.segmentation.results.wording import scanners
 from scanvar_runner.stats.comparisons import MEANINGS
 from scanvar_runner.stats.rules import PATIENTS_TO_HOLD
@@ -20,6 +21,11 @@ _KINDS = {
     "ExternalModel": "a model that was trained elsewhere, on slides unknown to this tool",
     "PaperUNet": "a U-Net",
     "LibraryNetwork": "a network of segmentation-models-pytorch",
+    "EncoderSegmenter": (
+        "a light head on the features of a frozen encoder, taken in tiles at the working "
+        "resolution from scans whose glass was made white, and averaged over turned and "
+        "recoloured views"
+    ),
     "Supervised": "supervised training",
     "Robust": "supervised training with each colour channel's density scaled at random",
     "FineTuning": "fine-tuning on the target's annotations",
@@ -27,6 +33,10 @@ _KINDS = {
     "AdaptiveNorm": "recomputing batch-norm statistics on the target's images",
     "Calibration": "a colour map fitted on slides that both had scanned",
     "Mixup": "training in stains mixed with a partner's",
+}
+_HEAD_ADAPTATIONS = {
+    "FineTuning": "fine-tuning the whole head on the target's annotations",
+    "AdaptiveNorm": "standardising the features by the target's unlabelled tissue",
 }
 _LOSSES = {"cross_entropy": "binary cross-entropy", "dice": "the soft Dice loss of each image"}
 
@@ -75,13 +85,21 @@ def _method(result: Results) -> str:
     return f"segmentation was by {_named(result.record.settings['method'])}"
 
 
+def _has_head(result: Results) -> bool:
+    return result.record.settings["method"]["kind"] == EncoderSegmenter.__name__
+
+
 def _budget(result: Results) -> str:
     settings = result.record.settings
     if not result.record.trainings:
         return ""
     budget = dict(settings["budget"])
+    trained = "networks"
+    if _has_head(result):
+        trained = "heads, whose rate fell along a cosine and whose last epoch was kept,"
+        budget |= dict.fromkeys(("patience", "plateau_factor", "patches"))
     return (
-        f"networks had the budget {budget.pop('name')} ({', '.join(spelt_out(budget))}) and the "
+        f"{trained} had the budget {budget.pop('name')} ({', '.join(spelt_out(budget))}) and the "
         f"seed {settings['seed']}, with about {settings['validation_share']:.0%} of the training "
         f"patients kept for validation and probabilities cut at {settings['threshold']:g}"
     )
@@ -102,6 +120,8 @@ def _objective(result: Results) -> str:
 
 
 def _augmentation(result: Results) -> str:
+    if _has_head(result):
+        return "augmentation shifted and dropped the stored features at random"
     own = result.record.settings["regime"]["training"]["augmentation"]
     return f"augmentation had {', '.join(spelt_out(own))}" if result.record.trainings else ""
 
@@ -115,6 +135,8 @@ def _regime(result: Results) -> str:
     then = (
         f", followed by {_named(regime['adaptation'], but=usual)}" if regime["adaptation"] else ""
     )
+    if _has_head(result) and regime["adaptation"]:
+        then = f", followed by {_HEAD_ADAPTATIONS[regime['adaptation']['kind']]}"
     if regime["standardised"]:
         contrast = " and contrast" * (regime["standardised"] != "glass")
         then += f", with each image's white point{contrast} standardised"

@@ -20,13 +20,14 @@ def ranking_tables(results: Sequence[Results]) -> Iterator[Table]:
 
 
 def _rows(results: list[Results]) -> Rows:
-    from scanvar_runner.stats.ranking import Candidate, rank, remedies
+    from scanvar_runner.stats.ranking import ANY_BUDGET, Candidate, rank, remedies
 
     candidates = []
     for result in results:
         record, own = result.record, result.settings_without()
         data = record.cohort_content, result.status == "outdated", [*map(own.get, _DATA.split())]
         budget = digest(own["budget"]) if record.trainings else ""
+        budget = ANY_BUDGET if own.get("budget", {}).get("name") == "head" else budget
         settings = record.settings | {"seed": 0}, own, without_remedy(own)
         repeat_of, itself, plain = map(digest, settings)
         rows = result.tables["scores"], result.tables["consistency"]

@@ -1,0 +1,3 @@
+# For the head of method=encoder.
+defaults:
+  - values@_here_: ${task}_head

@@ -1,0 +1,1 @@
+"""`method=encoder`: a light head on the stored features of a frozen encoder."""
