@@ -29,7 +29,7 @@ STAGES = (
     "features",
 )
 # These run whole studies, for up to an hour each, and so only when they are named.
-STUDIES = ("mitigate", "false_nodes", "controls")
+STUDIES = ("mitigate", "false_nodes", "controls", "encoder")
 
 
 def main() -> int:

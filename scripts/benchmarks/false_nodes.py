@@ -28,7 +28,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         out, painted = bench.folder / cohort, bench.folder / "painted"
         run(cohort, out, f"study='{Path(__file__).with_suffix('.yaml')}'")
         names = study_table(out, "false_nodes", "means").groupby("name", sort=False).experiment
-        scans = _paint_out(manifest(cohort), painted)
+        scans = paint_out(manifest(cohort), painted)
         folds = scans.slide.map(pd.read_csv(out / "scores.csv").groupby("slide").fold.first())
         areas = {}
         for name, experiment in names.first().items():
@@ -56,7 +56,7 @@ def _false_mm2(
     return found.groupby(["source", "scanner"]).area_mm2.mean()
 
 
-def _paint_out(table: Path, folder: Path) -> pd.DataFrame:
+def paint_out(table: Path, folder: Path) -> pd.DataFrame:
     """Write the painted overviews to `folder`, and give their manifest's rows."""
     scans = pd.read_csv(table, dtype=str)
     folder.mkdir(parents=True, exist_ok=True)
