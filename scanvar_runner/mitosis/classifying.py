@@ -25,6 +25,7 @@ _BATCH = 256
 
 
 class CropTraining(Training):
+    version: ClassVar = 2
     imports: ClassVar = ("mitosis.training", "mitosis.cutting")
     architecture: TransformerArchitecture = field(metadata=AS_BLUEPRINT)
     weight_decay: float

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import UNKEYED, Choice, Count, NonNegative, Positive, Share, options
+from scanvar_runner.options import ADDED, UNKEYED, Choice, Count, NonNegative, Positive, Share, options
 
 if TYPE_CHECKING:
     from scanvar_runner.mitosis.transformer import Transformer
@@ -53,6 +53,8 @@ class VisionTransformer(Choice):
     patch_px: Annotated[Count, Field(ge=2)]
     stain_jitter: Annotated[NonNegative, Field(lt=1)]  # each HED stain is scaled by 1 ± this
     start: SelfSupervision | None
+    # The SD of the window over which patches are pooled. With None the class token is read.
+    focus_px: Positive | None = field(default=None, metadata=ADDED)
 
     def __post_init__(self) -> None:
         if self.crop_px % self.patch_px or self.crop_px == self.patch_px:
@@ -70,7 +72,7 @@ class VisionTransformer(Choice):
 
     def architecture(self, budget: ClassifierBudget, classes: int) -> "TransformerArchitecture":
         sizes = budget.width, budget.depth, budget.heads
-        return TransformerArchitecture(self.crop_px, self.patch_px, *sizes, classes)
+        return TransformerArchitecture(self.crop_px, self.patch_px, *sizes, classes, self.focus_px)
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ class TransformerArchitecture:
     depth: int
     heads: int
     classes: int  # 0 for an encoder alone
+    focus_px: float | None = field(default=None, metadata=ADDED)
 
     @property
     def fits_one_core(self) -> bool:

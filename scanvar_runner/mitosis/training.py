@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from scanvar_runner.mitosis.balance import class_weights
 from scanvar_runner.mitosis.transformer import Transformer, initialise
 from scanvar_runner.training.job import TrainingJob
 from scanvar_runner.training.loop import TrainingModule
@@ -58,7 +59,11 @@ class CropModule(TrainingModule):
 
 
 class Classifier(CropModule):
-    """Each class weighs the same in the loss, however rare it is."""
+    """Each class weighs the same in the loss, however rare it is.
+
+    Validation cases have class shares of their own. Under the training set's weights, their loss
+    could be lowest for a network that calls every crop the common class.
+    """
 
     def __init__(
         self,
@@ -71,15 +76,22 @@ class Classifier(CropModule):
         super().__init__(job, stain_jitter, weight_decay)
         self.images, self.labels = map(self.resident, train)
         self.validation = self.resident(validation[0]), self.resident(validation[1])
-        counts = torch.bincount(self.labels).to(self.work_device)
-        self.class_weights = counts.float().mean() / counts
+        self.train_weights = class_weights(self.labels).to(self.work_device)
+        self.validation_weights = class_weights(self.validation[1]).to(self.work_device)
+        self.validates_all_classes = set(train[1]) <= set(validation[1])
 
     def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
         return self.varied(chosen), self.fetch(self.labels, chosen)
 
     def batch_loss(self, images: Tensor, targets: Tensor) -> Tensor:
         each = nn.functional.cross_entropy(self(images).float(), targets, reduction="none")
-        return (self.class_weights[targets] * each).mean()
+        weights = self.train_weights if self.training else self.validation_weights
+        return (weights[targets] * each).mean()
+
+    def on_validation_loss(self, validation_loss: float) -> None:
+        if not self.validates_all_classes:  # it would favour ignoring one, so keep the last epoch
+            self.best["loss"] = math.inf
+        super().on_validation_loss(validation_loss)
 
 
 class Inpainter(CropModule):

@@ -12,8 +12,10 @@ from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_
 from torch import Tensor, nn
 
 from scanvar_runner.errors import UserError
+from scanvar_runner.mitosis.pooling import centre_pooled
 
 _FIRST_LAYER = "patch_embed.proj.weight"
+_FILTER_GAIN = 2  # contrast within a patch is less than the unit variance that other layers get
 
 
 class Transformer(VisionTransformer):
@@ -30,6 +32,7 @@ class Transformer(VisionTransformer):
         depth: int,
         heads: int,
         classes: int,
+        focus_px: float | None,
         seed: int | None,
     ) -> None:
         super().__init__(
@@ -41,16 +44,26 @@ class Transformer(VisionTransformer):
             num_heads=heads,
             weight_init="skip",
         )
+        self.input_px, self.focus_px = input_px, focus_px
         for name, values in ("mean", IMAGENET_DEFAULT_MEAN), ("std", IMAGENET_DEFAULT_STD):
             self.register_buffer(name, torch.tensor(values).view(1, 3, 1, 1), persistent=False)
         if seed is not None:
             initialise(self, seed)
+            # A scanner's tint outweighs a cell's shape, so filters start blind to flat colour.
+            filters = self.patch_embed.proj.weight.data
+            filters.sub_(filters.mean((2, 3), keepdim=True)).mul_(_FILTER_GAIN)
 
     def scaled(self, rgb: Tensor) -> Tensor:
         return (rgb - self.mean) / self.std
 
     def forward(self, rgb: Tensor) -> Tensor:  # type: ignore[override]
         return super().forward(self.scaled(rgb))
+
+    def pool(self, x: Tensor, pool_type: str | None = None) -> Tensor:
+        if self.focus_px is None:
+            return super().pool(x, pool_type)
+        grid = x[:, 1:].unflatten(1, self.patch_embed.grid_size)
+        return centre_pooled(grid, self.input_px, self.focus_px)
 
     def take_encoder(self, weights: Mapping[str, Tensor]) -> None:
         """All but the head. A missing layer is an error, never left at random."""
@@ -59,11 +72,14 @@ class Transformer(VisionTransformer):
 
 
 def initialise(network: nn.Module, seed: int) -> None:
-    """As timm does, but from a generator that no other thread draws from."""
+    """Layers keep their input's variance. At timm's fixed SD a narrow network barely learns."""
+    # No other thread draws from this generator.
     generator = torch.Generator().manual_seed(seed)
     for name, parameter in network.named_parameters():
         if parameter.ndim > 1:
-            nn.init.normal_(parameter, std=0.02, generator=generator)
+            is_layer = name.startswith(("blocks.", "patch_embed."))
+            std = parameter[0].numel() ** -0.5 if is_layer else 0.02
+            nn.init.normal_(parameter, std=std, generator=generator)
         else:
             nn.init.constant_(parameter, float(name.endswith("weight")))
 
