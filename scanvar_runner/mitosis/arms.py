@@ -13,6 +13,7 @@ from scanvar_runner.views.probes import Rows, about, differing, probe_of, probed
 from scanvar_runner.views.results import Results
 
 _FIRST_ARM, _FIRST_JITTER = "vit8", 0.05
+_REMEDIES = {"normalisation", "adabn"}  # settings that are recorded only where they are used
 Effects = list[tuple[str, str, Effect]]  # each with its side and its metric
 
 
@@ -45,7 +46,7 @@ class Arms:
 
     def _contrasts(self, first: Results, plain: Results) -> Rows:
         ours, theirs = (r.settings_without() for r in (plain, first))
-        jitters = theirs["method"]["stain_jitter"], ours["method"]["stain_jitter"]
+        jitters = theirs["method"].get("stain_jitter"), ours["method"].get("stain_jitter")
         only_jitter = ours | {"method": ours["method"] | {"stain_jitter": jitters[0]}} == theirs
         for target, pair in self._shared(first, plain):
             yield from _rows(
@@ -67,13 +68,19 @@ class Arms:
                     )
 
     def _first_arm(self, plain: Results) -> Results | None:
-        """The arm that all others are compared with: `vit8`, at the jitter nearest its default."""
+        """For a remedy, its own baseline; else `vit8`, at the jitter nearest its default."""
+        settings = plain.record.settings
+        if settings.keys() & _REMEDIES:
+            twins = differing(plain, self._results, *_REMEDIES)
+            return next((r for r in twins if not r.record.settings.keys() & _REMEDIES), None)
 
-        def distance(result: Results) -> tuple[float, str]:
-            jitter = result.record.settings["method"]["stain_jitter"]
-            return abs(jitter - _FIRST_JITTER), result.record.name
+        def distance(result: Results) -> tuple[float, bool, str]:
+            method = result.record.settings["method"]
+            jitter = abs(method["stain_jitter"] - _FIRST_JITTER)
+            return jitter, "focus_px" not in method, result.record.name
 
-        rivals = [plain, *differing(plain, self._results, "method", "pooled")]
+        untrained = () if "budget" in settings else ("budget", "trainer")
+        rivals = [plain, *differing(plain, self._results, "method", "pooled", *untrained)]
         firsts = (
             r for r in rivals if (r.labels["method"], r.labels["regime"]) == (_FIRST_ARM, "single")
         )

@@ -1,25 +1,25 @@
 """Steps that train a classifier on crops, and that apply it."""
 
 import json
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import field
-from typing import TYPE_CHECKING, ClassVar
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from scanvar_runner.colour.density import WHITE
 from scanvar_runner.colour.probes import Probe
 from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.engine.step import Result, Step, Workspace
-from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis.methods import SelfSupervision, TransformerArchitecture
-from scanvar_runner.mitosis.steps import CutCrops, class_numbers
-from scanvar_runner.options import AS_BLUEPRINT
+from scanvar_runner.mitosis.recolouring import Recolouring, shown
+from scanvar_runner.mitosis.steps import Cuts, class_numbers, require_classes
+from scanvar_runner.options import ADDED, AS_BLUEPRINT
 from scanvar_runner.training.step import Training
 
 if TYPE_CHECKING:
     from scanvar_runner.training.job import Trained
-
-Cuts = tuple[CutCrops, ...]
 
 _BATCH = 256
 
@@ -35,7 +35,7 @@ class CropTraining(Training):
     @property
     def images_seen(self) -> float:
         train, validation = (
-            sum(cut.part.counts.total() * (1 + cut.background_share) for cut in cuts)
+            sum(cut.expected_crops for cut in cuts)
             for cuts in (self.train, self.validation)
         )
         return self.schedule.epochs * (train + validation / 3)
@@ -89,51 +89,34 @@ class TrainClassifier(CropTraining):
             (self.images(cuts, work), class_numbers(cuts, self.classes, work))
             for cuts in (self.train, self.validation)
         )
-        if absent := [name for number, name in enumerate(self.classes) if number not in own[1]]:
-            raise UserError(f"No training case has a crop of '{absent[0]}'. Add some.")
+        require_classes(own[1], self.classes)
         job = self.job(work, network, self.seed)
         return train(Classifier(job, own, validation, self.stain_jitter, self.weight_decay))
 
 
-class Classify(Step):
+class Classification(Step):
     """Its arrays have, for each crop, its `chances` by class, its label and its part's number."""
 
     kind: ClassVar = "classification"
-    imports: ClassVar = ("mitosis.transformer", "mitosis.cutting")
-    weights: TrainClassifier
+    weights: Any  # the step that learnt, which names the classes
     cuts: Cuts
     parts: tuple[tuple[str, str], ...]  # their cases and domains
-    probe: Probe | None
 
     @property
     def title(self) -> str:
         return f"classifying crops after {self.weights.title}"
 
-    @property
-    def effort(self) -> float:
-        crops = sum(cut.part.counts.total() for cut in self.cuts)
-        return crops * self.weights.architecture.seconds_per_image / 2
-
-    def runs_alone(self, hardware: Hardware) -> bool:
-        return self.weights.runs_alone(hardware)
+    @abstractmethod
+    def logits(self, work: Workspace) -> Iterator[np.ndarray]:
+        """Batches of (n, classes), in the order of the crops."""
 
     def run(self, work: Workspace) -> Result:
-        from scanvar_runner.training.weights import applied
-
-        network, classes = self.weights.ready(work), self.weights.classes
-        probabilities = []
-        for cut in self.cuts:
-            work.check_stopped()
-            crops = cut.crops(work, self.weights.architecture.input_px)
-            if self.probe:
-                crops = np.stack([self.probe.changed(crop, WHITE) for crop in crops])
-            for start in range(0, len(crops), _BATCH):
-                # In float32 confident scores would tie at 1, and ties lower average precision.
-                logits = applied(network, crops[start : start + _BATCH]).double()
-                probabilities.append(logits.softmax(1).cpu().numpy())
+        # In float32 confident scores would tie at 1, and ties lower average precision.
+        logits, classes = np.concatenate([*self.logits(work)], dtype=float), self.weights.classes
+        odds = np.exp(logits - logits.max(1, keepdims=True))
         names = [work.facts(cut)["names"] for cut in self.cuts]
         arrays = {
-            "chances": np.concatenate(probabilities),
+            "chances": odds / odds.sum(1, keepdims=True),
             "labels": class_numbers(self.cuts, classes, work),
             "parts": np.repeat(np.arange(len(names)), list(map(len, names))),
             # As an array, so that the record stays quick to read.
@@ -141,3 +124,30 @@ class Classify(Step):
         }
         facts = {"classes": classes, "parts": self.parts}
         return Result(facts | {"device": work.hardware.describe()["device"]}, arrays)
+
+
+class Classify(Classification):
+    """With a transformer."""
+
+    imports: ClassVar = ("mitosis.transformer", "mitosis.cutting")
+    weights: TrainClassifier
+    probe: Probe | None
+    recolourings: tuple[Recolouring, ...] = field(default=(), metadata=ADDED)  # for each cut
+
+    @property
+    def effort(self) -> float:
+        crops = sum(cut.expected_crops for cut in self.cuts)
+        return crops * self.weights.architecture.seconds_per_image / 2
+
+    def runs_alone(self, hardware: Hardware) -> bool:
+        return self.weights.runs_alone(hardware)
+
+    def logits(self, work: Workspace) -> Iterator[np.ndarray]:
+        from scanvar_runner.training.weights import applied
+
+        network, side_px = self.weights.ready(work), self.weights.architecture.input_px
+        for cut, recolouring in zip(self.cuts, self.recolourings or repeat(()), strict=False):
+            work.check_stopped()
+            crops = shown(cut, side_px, recolouring, self.probe, work)
+            for start in range(0, len(crops), _BATCH):
+                yield applied(network, crops[start : start + _BATCH]).cpu().numpy()

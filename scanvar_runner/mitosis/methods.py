@@ -8,7 +8,17 @@ from pydantic import Field
 
 from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import ADDED, UNKEYED, Choice, Count, NonNegative, Positive, Share, options
+from scanvar_runner.options import (
+    ADDED,
+    UNKEYED,
+    Choice,
+    Count,
+    NonNegative,
+    Positive,
+    Share,
+    options,
+)
+from scanvar_runner.training.encoders import PretrainedEncoder
 
 if TYPE_CHECKING:
     from scanvar_runner.mitosis.transformer import Transformer
@@ -98,3 +108,13 @@ class TransformerArchitecture:
         from scanvar_runner.mitosis.transformer import Transformer
 
         return Transformer(**vars(self), seed=seed)
+
+
+@options
+class EncoderClassifier(PretrainedEncoder):
+    """A logistic regression on a frozen encoder's features of the cell at a crop's centre."""
+
+    crop_px: Count
+    input_px: Annotated[Count, Field(le=1024)]  # crops are resized to the nearest whole cells
+    focus_px: Positive  # the SD of the window over which cells are pooled, in the crop's pixels
+    depths: Annotated[tuple[Annotated[Positive, Field(le=1)], ...], Field(min_length=1)]

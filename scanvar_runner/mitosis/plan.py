@@ -1,67 +1,41 @@
 """From an experiment and a cohort of crops to cells: one for each held-out domain and repeat."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field, replace
-from typing import Annotated
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from pydantic import Field
-
-from scanvar_runner.cohort.folds import validation_patients
 from scanvar_runner.cohort.problems import listing
 from scanvar_runner.cohort.text import folded
-from scanvar_runner.engine.hardware import Hardware
+from scanvar_runner.colour.normalisers import MosaicNormaliser
 from scanvar_runner.engine.keys import digest
-from scanvar_runner.engine.step import Place
+from scanvar_runner.engine.step import Fit, Place
 from scanvar_runner.errors import LackingData, UserError
-from scanvar_runner.mitosis.classifying import Classify, Cuts, Pretrain, TrainClassifier
-from scanvar_runner.mitosis.cohort import BACKGROUND
+from scanvar_runner.mitosis.classifying import Classification, Classify, Pretrain, TrainClassifier
+from scanvar_runner.mitosis.encoding import (
+    ClassifyFeatures,
+    DescribeFeatures,
+    EncodeCrops,
+    Encoded,
+    FitHead,
+)
+from scanvar_runner.mitosis.experiment import CropExperiment
 from scanvar_runner.mitosis.methods import (
-    ClassifierBudget,
+    EncoderClassifier,
     TransformerArchitecture,
     VisionTransformer,
 )
 from scanvar_runner.mitosis.midog import respelt
-from scanvar_runner.mitosis.steps import CropSteps
-from scanvar_runner.options import UNKEYED, Count, Share, options
-from scanvar_runner.study.experiment import Experiment
+from scanvar_runner.mitosis.recolouring import DescribeColours, Recolouring
+from scanvar_runner.mitosis.splits import Split, other_halves, split_cases
+from scanvar_runner.mitosis.steps import CropSteps, CutCrops, Cuts
 from scanvar_runner.study.plan import Cell, Pairing, Plan
 from scanvar_runner.study.request import Shard, allows
 from scanvar_runner.training.settings import Epochs
 
-
-@options
-class CropExperiment(Experiment):
-    method: VisionTransformer
-    budget: ClassifierBudget
-    pooled: bool  # it learns from the target domain's training cases too
-    held_out: Annotated[tuple[str, ...], Field(min_length=1)]
-    repeats: Annotated[Count, Field(le=100)]
-    test_share: Share
-    quicker_budget: ClassifierBudget | None = field(default=None, metadata=UNKEYED, kw_only=True)
-
-    @property
-    def learns(self) -> bool:
-        return True
-
-    @property
-    def needs(self) -> str:
-        return "labels" if self.pooled else "nothing"
-
-    def try_out(self, hardware: Hardware) -> None:
-        from scanvar_runner.training.trainer import try_out
-
-        self.method.try_out(self.budget)
-        try_out(self.trainer)
-
-
-@dataclass(frozen=True)
-class Split:
-    train: Cuts
-    validation: Cuts  # chooses the checkpoint, so it is never scored
-    test: Cuts
+_Steps = tuple[tuple[Fit, ...], Classification]  # what learns, in order, and what predicts
 
 
 def plan_crops(experiment: CropExperiment, shard: Shard, data: CropSteps) -> Plan:
+    experiment.refuse_misfit()
     experiment = replace(experiment, held_out=_held_out(experiment.held_out, data.cohort.domains))
     inputs, settled = data.inputs, {"held_out": experiment.held_out, "positive": _positive(data)}
     if experiment.method.crop_px > inputs.cut_px:
@@ -70,90 +44,98 @@ def plan_crops(experiment: CropExperiment, shard: Shard, data: CropSteps) -> Pla
         raise UserError(f"Repeats are 0 to {experiment.repeats - 1}. Choose among those.")
     cells = []
     for target in experiment.held_out:
-        split = split_cases(data, experiment, target)
-        parts = tuple((cut.part.case, cut.part.domain) for cut in split.test)
-        for repeat in range(experiment.repeats):
-            weights = _training(experiment, data.classes, split, target, repeat)
-            first = (weights.start,) if isinstance(weights.start, Pretrain) else ()
-            goal = Classify(weights, split.test, parts, experiment.probe)
+        held_out = _HeldOut(experiment, data.classes, target, split_cases(data, experiment, target))
+        for repeat, (fits, goal) in enumerate(held_out.repeats()):
             pairing, selected = Pairing(target=target), allows(shard.repeat, repeat)
-            cells.append(Cell("crop_scores", pairing, goal, repeat, selected, (*first, weights)))
+            cells.append(Cell("crop_scores", pairing, goal, repeat, selected, fits))
     return Plan(cells, settled)
 
 
-def split_cases(data: CropSteps, experiment: CropExperiment, target: str) -> Split:
-    """A case that is learnt from in one domain is scored in none, the held-out one included."""
-    roles = _roles(data, experiment)
-    at_home = {cut.part.case for cut in data.cuts if cut.part.domain != target}
-    chosen = defaultdict(list)
-    for cut in data.cuts:
-        role = roles[cut.part.case]
-        if experiment.pooled or cut.part.domain != target or role == "test":
-            chosen[role].append(cut)
-        elif cut.part.case not in at_home:
-            chosen["test"].append(cut)
-    split = Split(*(tuple(chosen[role]) for role in ("train", "validation", "test")))
-    sides = {cut.part.domain == target for cut in split.test}
-    if not split.validation or len(sides) < 2:
-        raise LackingData(
-            f"With {target} held out, too few cases are left to train, validate and test on. One "
-            "other domain needs three or more, and with regime=pooled this one needs two."
+@dataclass(frozen=True)
+class _HeldOut:
+    """The steps for one held-out domain."""
+
+    experiment: CropExperiment
+    classes: tuple[str, ...]
+    target: str
+    split: Split
+
+    def repeats(self) -> list[_Steps]:
+        method, count = self.experiment.method, self.experiment.repeats
+        if isinstance(method, EncoderClassifier):
+            # A head has no seed. It stands in every repeat, to be paired with other arms' seeds.
+            return [self._encoder(method)] * count
+        return [self._transformer(method, repeat) for repeat in range(count)]
+
+    def _transformer(self, method: VisionTransformer, repeat: int) -> _Steps:
+        experiment, budget, split = self.experiment, self.experiment.budget, self.split
+        data, trainer = (budget.weight_decay, split.train, split.validation), experiment.trainer
+
+        def shared(
+            repeat: int, outputs: int, epochs: int
+        ) -> tuple[Place, TransformerArchitecture, Epochs, str, int]:
+            # The same for every arm, so that they differ by what they do and not by their luck.
+            seed = int(digest(experiment.seed + repeat)[:8], 16)
+            schedule = Epochs(epochs, budget.learning_rate, budget.batch_size)
+            architecture = method.architecture(budget, outputs)
+            return self._place(repeat), architecture, schedule, experiment.precision, seed
+
+        start = (
+            Pretrain(
+                *shared(0, 0, budget.pretrain_epochs),
+                *data,
+                method.start.hidden_share,
+                trainer=trainer,
+            )
+            if method.start and not method.start.checkpoint
+            else method.start
         )
-    learnt = {label for cut in split.train for label in cut.part.counts}
-    if absent := [label for label in data.classes if label not in {*learnt, BACKGROUND}]:
-        raise LackingData(
-            f"With {target} held out, no training case has a crop of {listing(absent)}. Add cases "
-            "that have, leave the class out, or try another fold_seed."
+        own = shared(repeat, len(self.classes), budget.epochs)
+        weights = TrainClassifier(
+            *own, *data, self.classes, method.stain_jitter, start, trainer=trainer
         )
-    return split
+        recolourings = tuple(map(self._recolouring, split.test)) if self._recolourings else ()
+        goal = Classify(weights, split.test, self._parts, experiment.probe, recolourings)
+        return (start, weights) if isinstance(start, Pretrain) else (weights,), goal
 
+    def _encoder(self, method: EncoderClassifier) -> _Steps:
+        experiment, split = self.experiment, self.split
 
-def _roles(data: CropSteps, experiment: CropExperiment) -> dict[str, str]:
-    """Each domain is split by itself, and alike whichever is held out."""
-    domains, strata = defaultdict(list), defaultdict(set)
-    for cut in data.cuts:
-        domains[cut.part.case].append(cut.part.domain)
-    for case, own in domains.items():
-        strata[tuple(own)].add(case)
-    roles = dict.fromkeys(domains, "train")
-    for cases in strata.values():
-        test = validation_patients(cases, experiment.test_share, 0, experiment.fold_seed)
-        share, seed = experiment.validation_share, experiment.fold_seed
-        validation = validation_patients(cases - test, share, 1, seed)
-        roles |= dict.fromkeys(test, "test") | dict.fromkeys(validation, "validation")
-    return roles
+        def encoded(cuts: Cuts) -> Encoded:
+            plain = (EncodeCrops.of(method, experiment.precision, cut) for cut in cuts)
+            return tuple(replace(own, recolouring=self._recolouring(own.cut)) for own in plain)
 
+        head = FitHead(self._place(0), encoded(split.train), encoded(split.validation), self.classes)
+        statistics: dict[CutCrops, DescribeFeatures] = {}
+        for half, other in other_halves(split, self.target).items() if experiment.adabn else ():
+            statistics |= dict.fromkeys(half, DescribeFeatures(encoded(other)))
+        # A probe comes last, so the statistics are those of crops without it.
+        features = tuple(replace(own, probe=experiment.probe) for own in encoded(split.test))
+        adapted = tuple(map(statistics.get, split.test))
+        return (head,), ClassifyFeatures(head, split.test, self._parts, features, adapted)
 
-def _training(
-    experiment: CropExperiment, classes: tuple[str, ...], split: Split, target: str, repeat: int
-) -> TrainClassifier:
-    method, budget = experiment.method, experiment.budget
-    source = "on all domains" if experiment.pooled else f"without {target}"
-    data = budget.weight_decay, split.train, split.validation
+    def _recolouring(self, cut: CutCrops) -> Recolouring:
+        return self._recolourings.get(cut, ())
 
-    def shared(
-        repeat: int, outputs: int, epochs: int
-    ) -> tuple[Place, TransformerArchitecture, Epochs, str, int]:
-        # The same for every arm, so that they differ by what they do and not by their luck.
-        seed = int(digest(experiment.seed + repeat)[:8], 16)
-        schedule = Epochs(epochs, budget.learning_rate, budget.batch_size)
-        architecture = method.architecture(budget, outputs)
-        return Place(source, "", repeat), architecture, schedule, experiment.precision, seed
+    @cached_property
+    def _recolourings(self) -> dict[CutCrops, Recolouring]:
+        """The held-out domain is given the colours of the training cases."""
+        normaliser, side_px = self.experiment.normalisation, self.experiment.method.crop_px
+        found: dict[CutCrops, Recolouring] = {}
+        if isinstance(normaliser, MosaicNormaliser):
+            reference = DescribeColours(normaliser, self.split.train, side_px)
+            for half, other in other_halves(self.split, self.target).items():
+                own = DescribeColours(normaliser, other, side_px)
+                found |= dict.fromkeys(half, (own, reference))
+        return found
 
-    start = (
-        Pretrain(
-            *shared(0, 0, budget.pretrain_epochs),
-            *data,
-            method.start.hidden_share,
-            trainer=experiment.trainer,
-        )
-        if method.start and not method.start.checkpoint
-        else method.start
-    )
-    own = shared(repeat, len(classes), budget.epochs)
-    return TrainClassifier(
-        *own, *data, classes, method.stain_jitter, start, trainer=experiment.trainer
-    )
+    @property
+    def _parts(self) -> tuple[tuple[str, str], ...]:
+        return tuple((cut.part.case, cut.part.domain) for cut in self.split.test)
+
+    def _place(self, repeat: int) -> Place:
+        source = "on all domains" if self.experiment.pooled else f"without {self.target}"
+        return Place(source, "", repeat)
 
 
 def _held_out(names: tuple[str, ...], domains: tuple[str, ...]) -> tuple[str, ...]:

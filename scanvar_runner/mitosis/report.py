@@ -146,12 +146,28 @@ def _classifier(result: Results) -> str:
 
 def _schedule(result: Results) -> str:
     settings = result.record.settings
+    if "budget" not in settings:
+        return (
+            "the head was a class-balanced logistic regression, whose L2 penalty was chosen on the "
+            "validation cases before it learnt from those too; it has no seed, so repeats are alike"
+        )
     budget = dict(settings["budget"])
     return (
         f"networks had the budget {budget.pop('name')} ({', '.join(spelt_out(budget))}) and "
         f"{counted(settings['repeats'], 'seed')} from {settings['seed']} on; they learnt with "
         "AdamW and class-balanced cross-entropy, keeping the epoch of lowest validation loss"
     )
+
+
+def _adaptation(result: Results) -> str:
+    settings, uses = result.record.settings, []
+    if normaliser := settings.get("normalisation"):
+        own = {name: v for name, v in normaliser.items() if name not in ("mosaic", "statistics")}
+        uses.append(f"to give it the training crops' colours with {choice(own)}")
+    if settings.get("adabn"):
+        uses.append("to standardise its features")
+    halves = "for each half of the held-out cases, the other half's unlabelled crops were used"
+    return f"{halves} {listed(uses)}" if uses else ""
 
 
 def _held_out(result: Results) -> str:
@@ -172,9 +188,9 @@ def _crop_statistics(result: Results) -> str:
     )
 
 
-_KINDS = {"VisionTransformer": "a vision transformer"}
+_KINDS = {"VisionTransformer": "a vision transformer", "EncoderClassifier": "a frozen encoder"}
 PARAGRAPHS = {
     "Data.": [_crops],
-    "Classification.": [_classifier, _schedule, callbacks],
+    "Classification.": [_classifier, _schedule, callbacks, _adaptation],
     "Evaluation.": [_held_out, _crop_statistics],
 }

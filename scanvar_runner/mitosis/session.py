@@ -27,8 +27,12 @@ class CropSession(Session):
 
     @staticmethod
     def inputs(values: dict[str, Any], experiments: Mapping[str, Experiment]) -> CropInputs:
-        if values.pop("encoder") and not any(one.method.start for one in experiments.values()):
-            raise UserError("encoder= is for method=vit16_ssl. Choose that, or leave it out.")
+        starts = (one.learns and one.method.start for one in experiments.values())
+        if values.pop("encoder") and not any(starts):
+            raise UserError(
+                "encoder= is a checkpoint for method=vit16_ssl. Choose that, or leave it out. "
+                "method=encoder takes its model from method.model."
+            )
         if any([values.pop("scanner"), values.pop("scanner_file")]):
             raise UserError(
                 "task=mitosis has no scanner settings. To hold one out, use domain=scanner."

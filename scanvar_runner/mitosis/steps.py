@@ -13,6 +13,7 @@ from scanvar_runner.engine.cache import Cache
 from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.engine.keys import digest
 from scanvar_runner.engine.step import Cost, Result, Step, Workspace
+from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis.cohort import BACKGROUND, CropCohort, CropInputs, Part, Source
 from scanvar_runner.options import ADDED, UNKEYED
 
@@ -41,6 +42,11 @@ class CutCrops(Step):
         crops = self.part.counts.total() * (1 + self.background_share)
         return Cost(self.effort, crops * self.side_px**2 * 3)
 
+    @property
+    def expected_crops(self) -> float:
+        """Before it has run. An image may have room for less background."""
+        return self.part.counts.total() * (1 + self.background_share)
+
     def run(self, work: Workspace) -> Result:
         from scanvar_runner.mitosis.cutting import centred, cut
 
@@ -62,8 +68,16 @@ class CutCrops(Step):
         return np.ascontiguousarray(centred(work.load(self).arrays["crops"], side_px))
 
 
+Cuts = tuple[CutCrops, ...]
+
+
 def class_numbers(cuts: Sequence[CutCrops], classes: Sequence[str], work: Workspace) -> np.ndarray:
     return np.array([classes.index(label) for cut in cuts for label in work.facts(cut)["labels"]])
+
+
+def require_classes(labels: np.ndarray, classes: Sequence[str]) -> None:
+    if absent := [name for number, name in enumerate(classes) if number not in labels]:
+        raise UserError(f"No training case has a crop of '{absent[0]}'. Add some.")
 
 
 @dataclass(frozen=True)

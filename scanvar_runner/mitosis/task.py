@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from scanvar_runner.engine.folder import StudyFolder
 from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis import scores, terminal
-from scanvar_runner.mitosis.methods import VisionTransformer
-from scanvar_runner.mitosis.plan import CropExperiment, plan_crops
+from scanvar_runner.mitosis.experiment import CropExperiment
+from scanvar_runner.mitosis.methods import EncoderClassifier, VisionTransformer
+from scanvar_runner.mitosis.plan import plan_crops
 from scanvar_runner.mitosis.session import CropSession
 from scanvar_runner.mitosis.steps import CropSteps
 from scanvar_runner.mitosis.tables import CONTRASTS, METRICS, SHOWN, TABLES
@@ -28,19 +29,24 @@ from scanvar_runner.views.table import Table
 if TYPE_CHECKING:
     from scanvar_runner.views.pictures import Pictures
 
-_FUTILE = r"[+~]*(regime\.\w+|statistics\.(blocks|lowest|found|false|reference)\w*)"
+_FUTILE = (
+    r"[+~]*(regime\.\w+|normalisation\.(mosaic|statistics)"
+    r"|statistics\.(blocks|lowest|found|false|reference)\w*)"
+)
 
 
 class Mitosis(Task):
-    name, session, experiment, methods = "mitosis", CropSession, CropExperiment, VisionTransformer
+    name, session, experiment = "mitosis", CropSession, CropExperiment
+    methods = VisionTransformer, EncoderClassifier
     tables, metrics, varies = TABLES, METRICS, "domain"
     tabulate, show = staticmethod(scores.tabulate), staticmethod(terminal.show)
 
     def settings(self, values: dict[str, Any], groups: Groups) -> None:
-        if groups.regime not in ("single", "pooled") or groups.normalisation != "none":
+        if groups.regime not in ("single", "pooled", "adabn"):
             raise UserError(
-                "task=mitosis takes regime=single, or pooled to train on the held-out domain too, "
-                "and no normalisation."
+                f"regime={groups.regime} is a way to train a segmentation network. task=mitosis "
+                "takes regime=single; pooled, to learn from the held-out domain's labels too; or "
+                "adabn, to adapt method=encoder to it without them."
             )
         for group in values.keys() & {"loss", "optimiser"}:
             raise UserError(
@@ -48,6 +54,7 @@ class Mitosis(Task):
                 "class-balanced cross-entropy and AdamW, whose decay is budget.weight_decay."
             )
         values["pooled"] = values.pop("regime").get("pooled", False)
+        values["adabn"] = groups.regime == "adabn"
         values["held_out"] = as_list(values["held_out"])
 
     def refuse(self, request: Request) -> None:

@@ -11,7 +11,8 @@ def show(chapter: Chapter, study: StudyRecord | None) -> None:
     labels = chapter.labels
     rows = [r.labels | row for r in chapter.results for row in r.tables["crop_summary"]]
     for (target, positive, budget), own in grouped(rows, "target", "positive", "budget").items():
-        say(f"\nFinding '{positive}', at home and away on {target} (budget={budget})", "bold")
+        size = f" (budget={budget})" if budget else ""
+        say(f"\nFinding '{positive}', at home and away on {target}{size}", "bold")
         metrics = ("prevalence", "ap", "balanced_accuracy", "f1", "recall")
         show_table(
             ["experiment", "side", "cases", "chance", "AP", "bal.acc.", "F1", "recall"],

@@ -76,8 +76,10 @@ class Classifier(CropModule):
         super().__init__(job, stain_jitter, weight_decay)
         self.images, self.labels = map(self.resident, train)
         self.validation = self.resident(validation[0]), self.resident(validation[1])
-        self.train_weights = class_weights(self.labels).to(self.work_device)
-        self.validation_weights = class_weights(self.validation[1]).to(self.work_device)
+        self.train_weights, self.validation_weights = (
+            torch.tensor(class_weights(labels), dtype=torch.float32, device=self.work_device)
+            for _, labels in (train, validation)
+        )
         self.validates_all_classes = set(train[1]) <= set(validation[1])
 
     def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
