@@ -35,8 +35,7 @@ class CropTraining(Training):
     @property
     def images_seen(self) -> float:
         train, validation = (
-            sum(cut.expected_crops for cut in cuts)
-            for cuts in (self.train, self.validation)
+            sum(cut.expected_crops for cut in cuts) for cuts in (self.train, self.validation)
         )
         return self.schedule.epochs * (train + validation / 3)
 

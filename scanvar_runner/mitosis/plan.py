@@ -105,7 +105,9 @@ class _HeldOut:
             plain = (EncodeCrops.of(method, experiment.precision, cut) for cut in cuts)
             return tuple(replace(own, recolouring=self._recolouring(own.cut)) for own in plain)
 
-        head = FitHead(self._place(0), encoded(split.train), encoded(split.validation), self.classes)
+        head = FitHead(
+            self._place(0), encoded(split.train), encoded(split.validation), self.classes
+        )
         statistics: dict[CutCrops, DescribeFeatures] = {}
         for half, other in other_halves(split, self.target).items() if experiment.adabn else ():
             statistics |= dict.fromkeys(half, DescribeFeatures(encoded(other)))

@@ -30,11 +30,14 @@ class DescribeColours(Step):
         return f"measuring the colours of {', '.join(domains)}"
 
     def run(self, work: Workspace) -> Result:
+        from scanvar_runner.colour.tissue import glass_colour
+
         crops = np.concatenate([cut.crops(work, self.side_px) for cut in self.cuts])
         rgb = np.vstack(list(crops[:: 1 + len(crops) // _MOSAIC_CROPS]))
+        scanned = rgb.any(2)  # crops from an image's edge are often padded with black
+        mosaic = Picture(rgb, scanned, glass_colour(rgb, scanned))
         try:
-            # Crops from an image's edge are often padded with black.
-            return Result({}, self.normaliser.reference(Picture(rgb, rgb.any(2), WHITE)))
+            return Result({}, self.normaliser.reference(mosaic))
         except UserError as error:  # its advice is about slides
             raise UserError(
                 "The crops show too little stain in colour to fit to. Use normalisation=none."

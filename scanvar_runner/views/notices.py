@@ -14,7 +14,7 @@ def notices(results: Sequence[Results], rows: Sequence[Row] = ()) -> list[Notice
     """For whatever shows these experiments of one task, and these rows about their cohort."""
     labels = [*(result.labels for result in results), *rows]
     found = [SYNTHETIC] if any(row["data"] == data_label(True) for row in labels) else []
-    budgets = [result.record.settings["budget"] for result in results if result.record.trainings]
+    budgets = filter(None, (result.record.settings.get("budget") for result in results))
     for (name,), own in grouped(budgets, "name").items():
         sizes = " or ".join(dict.fromkeys(map(results[0].task.budget_sizes, own)))
         found.append(

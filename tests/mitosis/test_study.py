@@ -5,37 +5,14 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from commands import read_csv, write_csv
-from PIL import Image
+from commands import read_csv
+from planted_crops import planted
 from sklearn import metrics
 
 from scanvar_runner import api
 
 SMALL = "task=mitosis", "budget=quick", "budget.width=24", "budget.depth=1", "positive=yes"
 TINY = *SMALL, "method.crop_px=16", "method.patch_px=4", "held_out=d2"
-# Purple and green of one Rec. 601 luminance.
-PURPLE, GREEN = (150, 80, 160), (71, 141, 53)
-
-
-def planted(folder, cue, case=lambda domain, n: f"{domain}-{n}", crops=12):
-    """Two classes that differ only in their colour, or only in their shape."""
-    rng, rows = np.random.default_rng(0), []
-    y, x = np.ogrid[-7.5:8, -7.5:8]
-    for domain in ("d0", "d1", "d2"):
-        for number in range(20):
-            for crop in range(crops):
-                is_yes = crop % 2 == 1
-                is_ring = is_yes if cue == "shape" else rng.random() < 0.5
-                is_purple = is_yes if cue == "colour" else rng.random() < 0.5
-                reach = np.hypot(y, x)
-                where = (reach < 6.4) & (reach > 4) if is_ring else reach < 5
-                rgb = np.where(where[..., None], PURPLE if is_purple else GREEN, 215)
-                noisy = rgb + rng.normal(0, 8, (16, 16, 1))
-                name = f"{domain}-{number}-{crop}.png"
-                Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(folder / name)
-                labels = {"label": "yes" if is_yes else "no", "case": case(domain, number)}
-                rows.append({"image": name, "domain": domain} | labels)
-    return f"cohort={write_csv(folder / 'crops.csv', rows)}"
 
 
 @pytest.mark.parametrize("cue", ["colour", "shape"])
@@ -134,6 +111,14 @@ def test_the_study_on_its_demo_matches_scikit_learn_and_reaches_every_view(scanv
     assert "Computed 0 results" in scanvar(*brief).text
 
 
+def test_the_quick_transformer_learns_real_atypical_mitoses(scanvar, real_data):
+    table = real_data / "atypical-mitoses" / "crops.csv"
+    choices = "positive=atypical", "held_out=TUPAC16", "repeats=1", "budget=quick"
+    home, away = scanvar("task=mitosis", f"cohort={table}", *choices).table("crop_summary")
+    assert float(home["balanced_accuracy"]) > 0.6
+    assert float(away["balanced_accuracy"]) > 0.55
+
+
 def test_real_crops_train_and_score_with_a_scanner_held_out(scanvar, real_data):
     table = real_data / "mitosis-crops" / "crops.csv"
     choices = "positive=atypical", "held_out=AperioCS2", "repeats=1", "budget.epochs=3"
@@ -146,8 +131,11 @@ def test_real_crops_train_and_score_with_a_scanner_held_out(scanvar, real_data):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("regime=finetune", "regime=single, or pooled"),
-        ("normalisation=reinhard", "no normalisation"),
+        ("regime=finetune", "pooled, to learn from the held-out domain's labels"),
+        ("regime=adabn", "no batch norm"),
+        ("normalisation=calibrate", "crops are not paired"),
+        ("normalisation=reinhard regime=pooled", "none is left to normalise"),
+        ("normalisation=reinhard normalisation.mosaic.tiles=4", "no effect"),
         ("regime.training.augmentation.flips=false", "no effect"),
         ("fold=0", "no option named fold"),
         ("budget.input_px=64", "no option named budget.input_px"),

@@ -6,6 +6,8 @@ import pytest
 import timm
 import torch
 from recipes import moved
+from sklearn.metrics import log_loss
+from sklearn.utils.class_weight import compute_sample_weight
 
 from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.errors import UserError
@@ -71,6 +73,23 @@ def test_crops_come_in_all_eight_orientations_and_with_no_jitter_keep_their_colo
     shown = {tuple(image[..., 0].flatten().tolist()) for image in module.varied(torch.arange(8))}
     assert len(shown) == 8
     assert all(sorted(pixels) == [0, 1, 2, 3] for pixels in shown)
+
+
+def test_validation_weighs_classes_equally_whatever_their_shares_in_training(course):
+    labels = np.array([0] * 7 + [1])
+    module = Classifier(course(), (IMAGES, LABELS), (IMAGES[:8], labels), 0, 0.05)
+    module.network.head.bias.data = torch.tensor([3.0, 0])
+    chances = module(torch.from_numpy(IMAGES[:8])).double().softmax(1).detach()
+    expected = log_loss(labels, chances, sample_weight=compute_sample_weight("balanced", labels))
+    assert module.validation_loss() == pytest.approx(expected, rel=1e-4)
+
+
+def test_validation_cases_that_lack_a_class_do_not_choose_the_epoch(course):
+    # Their labels are wrong, so their loss grows as the network learns.
+    validation = IMAGES[LABELS == 1], np.zeros(LABELS.sum(), np.int64)
+    trained = train(Classifier(course(), (IMAGES, LABELS), validation, 0, 0.05))
+    assert trained.curves[0]["validation_loss"] < trained.curves[3]["validation_loss"]
+    assert trained.best_epoch == 3
 
 
 def test_pre_training_learns_to_fill_in_patches_that_it_cannot_see(course):
