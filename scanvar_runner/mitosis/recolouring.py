@@ -34,7 +34,7 @@ class DescribeColours(Step):
 
         crops = np.concatenate([cut.crops(work, self.side_px) for cut in self.cuts])
         rgb = np.vstack(list(crops[:: 1 + len(crops) // _MOSAIC_CROPS]))
-        scanned = rgb.any(2)  # crops from an image's edge are often padded with black
+        scanned = rgb.max(2) > 0  # crops from an image's edge are often padded with black
         mosaic = Picture(rgb, scanned, glass_colour(rgb, scanned))
         try:
             return Result({}, self.normaliser.reference(mosaic))

@@ -28,10 +28,9 @@ STAGES = (
     "training",
     "commands",
     "features",
-    "crops",
 )
 # These run whole studies, for up to an hour each, and so only when they are named.
-STUDIES = ("mitigate", "false_nodes", "controls")
+STUDIES = ("mitigate", "false_nodes", "controls", "crops")
 
 
 def main() -> int:

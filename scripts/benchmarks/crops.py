@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.bench import Bench, Row, scanvar_run
+from benchmarks.studies import against
 from scanvar_runner import api
 
 _SPLITS = 5
@@ -42,8 +43,7 @@ def _figures(summary: pd.DataFrame, target: float) -> str:
     lost = (means["ap"]["none"] - means["ap"]["greyscale"]).groupby("side").mean()
     domains = ", ".join(f"{name} {value:.3f}" for name, value in away.items())
     return (
-        f"Balanced accuracy away {away.mean():.3f} (target {target}, "
-        f"{'met' if away.mean() >= target else '**missed**'}): {domains}. "
-        f"At home {home.mean():.3f}. "
+        f"Balanced accuracy away {away.mean():.3f} {against(f'{target}', away.mean() >= target)}: "
+        f"{domains}. At home {home.mean():.3f}. "
         f"Grey costs {lost['home']:.3f} AP at home and {lost['away']:.3f} away"
     )
