@@ -8,7 +8,17 @@ from pydantic import Field
 
 from scanvar_runner.cohort.fingerprint import fingerprint
 from scanvar_runner.errors import UserError
-from scanvar_runner.options import UNKEYED, Choice, Count, NonNegative, Positive, Share, options
+from scanvar_runner.options import (
+    ADDED,
+    UNKEYED,
+    Choice,
+    Count,
+    NonNegative,
+    Positive,
+    Share,
+    options,
+)
+from scanvar_runner.training.encoders import PretrainedEncoder
 
 if TYPE_CHECKING:
     from scanvar_runner.mitosis.transformer import Transformer
@@ -53,6 +63,8 @@ class VisionTransformer(Choice):
     patch_px: Annotated[Count, Field(ge=2)]
     stain_jitter: Annotated[NonNegative, Field(lt=1)]  # each HED stain is scaled by 1 ± this
     start: SelfSupervision | None
+    # The SD of the window over which patches are pooled. With None the class token is read.
+    focus_px: Positive | None = field(default=None, metadata=ADDED)
 
     def __post_init__(self) -> None:
         if self.crop_px % self.patch_px or self.crop_px == self.patch_px:
@@ -70,7 +82,7 @@ class VisionTransformer(Choice):
 
     def architecture(self, budget: ClassifierBudget, classes: int) -> "TransformerArchitecture":
         sizes = budget.width, budget.depth, budget.heads
-        return TransformerArchitecture(self.crop_px, self.patch_px, *sizes, classes)
+        return TransformerArchitecture(self.crop_px, self.patch_px, *sizes, classes, self.focus_px)
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,7 @@ class TransformerArchitecture:
     depth: int
     heads: int
     classes: int  # 0 for an encoder alone
+    focus_px: float | None = field(default=None, metadata=ADDED)
 
     @property
     def fits_one_core(self) -> bool:
@@ -95,3 +108,13 @@ class TransformerArchitecture:
         from scanvar_runner.mitosis.transformer import Transformer
 
         return Transformer(**vars(self), seed=seed)
+
+
+@options
+class EncoderClassifier(PretrainedEncoder):
+    """A logistic regression on a frozen encoder's features of the cell at a crop's centre."""
+
+    crop_px: Count
+    input_px: Annotated[Count, Field(le=1024)]  # crops are resized to the nearest whole cells
+    focus_px: Positive  # the SD of the window over which cells are pooled, in the crop's pixels
+    depths: Annotated[tuple[Annotated[Positive, Field(le=1)], ...], Field(min_length=1)]
