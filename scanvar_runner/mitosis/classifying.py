@@ -109,6 +109,9 @@ class Classification(Step):
     def logits(self, work: Workspace) -> Iterator[np.ndarray]:
         """Batches of (n, classes), in the order of the crops."""
 
+    def device(self, work: Workspace) -> str:
+        return work.hardware.describe()["device"]
+
     def run(self, work: Workspace) -> Result:
         # In float32 confident scores would tie at 1, and ties lower average precision.
         logits, classes = np.concatenate([*self.logits(work)], dtype=float), self.weights.classes
@@ -122,7 +125,7 @@ class Classification(Step):
             "names": np.frombuffer(json.dumps([n for own in names for n in own]).encode(), "u1"),
         }
         facts = {"classes": classes, "parts": self.parts}
-        return Result(facts | {"device": work.hardware.describe()["device"]}, arrays)
+        return Result(facts | {"device": self.device(work)}, arrays)
 
 
 class Classify(Classification):

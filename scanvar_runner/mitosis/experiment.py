@@ -9,6 +9,7 @@ from scanvar_runner.colour.normalisers import Normaliser
 from scanvar_runner.colour.plugged import PluggedNormaliser
 from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.errors import NotApplicable
+from scanvar_runner.mitosis.external import ExternalClassifier
 from scanvar_runner.mitosis.methods import ClassifierBudget, EncoderClassifier, VisionTransformer
 from scanvar_runner.options import ADDED, UNKEYED, Count, Share, options
 from scanvar_runner.study.experiment import Experiment
@@ -16,7 +17,7 @@ from scanvar_runner.study.experiment import Experiment
 
 @options
 class CropExperiment(Experiment):
-    method: VisionTransformer | EncoderClassifier
+    method: VisionTransformer | EncoderClassifier | ExternalClassifier
     budget: ClassifierBudget
     pooled: bool  # it learns from the target domain's training cases too
     held_out: Annotated[tuple[str, ...], Field(min_length=1)]
@@ -51,6 +52,11 @@ class CropExperiment(Experiment):
             raise NotApplicable(reason)
 
     def _misfit(self) -> str:
+        if isinstance(self.method, ExternalClassifier) and (self.pooled or self.adabn):
+            return (
+                f"method={self.groups.method} learns nothing, so regime={self.groups.regime} has "
+                "no meaning for it. Leave the regime out, or use a normalisation."
+            )
         if self.adabn and self.learns:
             return (
                 f"method={self.groups.method} has no batch norm, so regime=adabn has no statistics "
@@ -76,6 +82,8 @@ class CropExperiment(Experiment):
     def try_out(self, hardware: Hardware) -> None:
         if isinstance(self.method, EncoderClassifier):
             self.method.weights.load(hardware)
+        elif isinstance(self.method, ExternalClassifier):
+            self.method.try_out(hardware)
         else:
             from scanvar_runner.training.trainer import try_out
 

@@ -18,6 +18,7 @@ from scanvar_runner.mitosis.encoding import (
     FitHead,
 )
 from scanvar_runner.mitosis.experiment import CropExperiment
+from scanvar_runner.mitosis.external import ClassifyExternally, ExternalClassifier
 from scanvar_runner.mitosis.methods import (
     EncoderClassifier,
     TransformerArchitecture,
@@ -62,6 +63,8 @@ class _HeldOut:
 
     def repeats(self) -> list[_Steps]:
         method, count = self.experiment.method, self.experiment.repeats
+        if isinstance(method, ExternalClassifier):
+            return [self._external(method)] * count
         if isinstance(method, EncoderClassifier):
             # A head has no seed. It stands in every repeat, to be paired with other arms' seeds.
             return [self._encoder(method)] * count
@@ -115,6 +118,11 @@ class _HeldOut:
         features = tuple(replace(own, probe=experiment.probe) for own in encoded(split.test))
         adapted = tuple(map(statistics.get, split.test))
         return (head,), ClassifyFeatures(head, split.test, self._parts, features, adapted)
+
+    def _external(self, method: ExternalClassifier) -> _Steps:
+        named, cuts = method.on_classes(self.classes), self.split.test
+        seen = self.experiment.probe, tuple(map(self._recolouring, cuts))
+        return (), ClassifyExternally(named, cuts, self._parts, *seen)
 
     def _recolouring(self, cut: CutCrops) -> Recolouring:
         return self._recolourings.get(cut, ())

@@ -31,6 +31,8 @@ def _findings(chapter: Chapter) -> Iterator[Block]:
     if not rows:
         yield Paragraph("No classifier has results yet.")
         return
+    external = {name for name, result in chapter.by_name.items() if _is_external(result)}
+    rows = [row | {"regime": None} if row["experiment"] in external else row for row in rows]
     for (target, positive, regime), own in grouped(rows, "target", "positive", "regime").items():
         sides = grouped((row for row in own if "ap" in row), "side")
         parts = [
@@ -39,6 +41,7 @@ def _findings(chapter: Chapter) -> Iterator[Block]:
             for (name,), side in sides.items()
         ]
         lead = f"Trained {'with' if regime == 'pooled' else 'without'} {target}:"
+        lead = lead if regime else f"Trained elsewhere, with {target} away:"
         yield Paragraph(
             f"average precision for '{positive}' is {listed(parts) or 'undefined'}.", lead
         )
@@ -128,6 +131,10 @@ def _confusion(result: Results) -> Figure:
     return figure_of(result, "confusion", "confusion", "matrices", key, panels=panels)
 
 
+def _is_external(result: Results) -> bool:
+    return result.record.settings["method"]["kind"] == "ExternalClassifier"
+
+
 def _crops(result: Results) -> str:
     settings = result.record.settings
     given = ", ".join(
@@ -146,6 +153,8 @@ def _classifier(result: Results) -> str:
 
 def _schedule(result: Results) -> str:
     settings = result.record.settings
+    if _is_external(result):
+        return ""
     if "budget" not in settings:
         return (
             "the head was a class-balanced logistic regression, whose L2 penalty was chosen on the "
@@ -172,6 +181,8 @@ def _adaptation(result: Results) -> str:
 
 def _held_out(result: Results) -> str:
     settings = result.record.settings
+    if _is_external(result):
+        return f"every case was scored, with one domain as away ({listed(settings['held_out'])})"
     use = "was split like the others" if settings["pooled"] else "was held out"
     turns = " in turn" * (len(settings["held_out"]) > 1)
     return (
@@ -188,7 +199,11 @@ def _crop_statistics(result: Results) -> str:
     )
 
 
-_KINDS = {"VisionTransformer": "a vision transformer", "EncoderClassifier": "a frozen encoder"}
+_KINDS = {
+    "VisionTransformer": "a vision transformer",
+    "EncoderClassifier": "a frozen encoder",
+    "ExternalClassifier": "a model that was trained elsewhere, on cases unknown to this tool",
+}
 PARAGRAPHS = {
     "Data.": [_crops],
     "Classification.": [_classifier, _schedule, callbacks, _adaptation],

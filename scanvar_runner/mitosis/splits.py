@@ -8,6 +8,7 @@ from scanvar_runner.cohort.problems import listing
 from scanvar_runner.errors import LackingData
 from scanvar_runner.mitosis.cohort import BACKGROUND
 from scanvar_runner.mitosis.experiment import CropExperiment
+from scanvar_runner.mitosis.external import ExternalClassifier
 from scanvar_runner.mitosis.steps import CropSteps, CutCrops, Cuts
 
 _FEWEST_CROPS = 20  # to measure a domain by
@@ -22,6 +23,9 @@ class Split:
 
 def split_cases(data: CropSteps, experiment: CropExperiment, target: str) -> Split:
     """A case that is learnt from in one domain is scored in none, the held-out one included."""
+    if isinstance(experiment.method, ExternalClassifier):
+        # Nothing learns, so every case is scored. Those at home give a normaliser its colours.
+        return Split(tuple(cut for cut in data.cuts if cut.part.domain != target), (), data.cuts)
     roles = _roles(data, experiment)
     at_home = {cut.part.case for cut in data.cuts if cut.part.domain != target}
     chosen = defaultdict(list)

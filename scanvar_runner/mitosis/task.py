@@ -8,6 +8,7 @@ from scanvar_runner.engine.folder import StudyFolder
 from scanvar_runner.errors import UserError
 from scanvar_runner.mitosis import scores, terminal
 from scanvar_runner.mitosis.experiment import CropExperiment
+from scanvar_runner.mitosis.external import ExternalClassifier
 from scanvar_runner.mitosis.methods import EncoderClassifier, VisionTransformer
 from scanvar_runner.mitosis.plan import plan_crops
 from scanvar_runner.mitosis.session import CropSession
@@ -37,7 +38,7 @@ _FUTILE = (
 
 class Mitosis(Task):
     name, session, experiment = "mitosis", CropSession, CropExperiment
-    methods = VisionTransformer, EncoderClassifier
+    methods = VisionTransformer, EncoderClassifier, ExternalClassifier
     tables, metrics, varies = TABLES, METRICS, "domain"
     tabulate, show = staticmethod(scores.tabulate), staticmethod(terminal.show)
 
