@@ -57,6 +57,7 @@ class ScannerSettings:
 
 Objects = Literal["auto", "annotations", "detections", "all"]
 
+UNKNOWN = 255  # in a map of classes: ignored, or not annotated
 LABEL_LISTS = ("include", "exclude", "ignore", "prediction_include")
 
 

@@ -23,6 +23,7 @@ class Tally(TypedDict):
     is_paired: bool
     tiles: int
     unmatched_tiles: int
+    outside_tiles: int
     sums: Mapping[str, Sequence[Sequence[float]]]  # by measure and class: a sum, and its divisor
 
 
@@ -30,6 +31,7 @@ class Criterion(NamedTuple):
     name: str
     figure: Change
     limit: float  # that it must stay above
+    is_paired: bool = True  # whether it rests on twin tiles
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,14 @@ def by_block(slides: Iterable[Tally], measure: str, place: int, rules: Rules) ->
 
 
 def ratio(blocks: Totals, lowest: float = 0) -> Change | None:
-    """The pooled ratio, with its 95% interval."""
+    """The pooled ratio, with its 95% interval. One that can be negative is not of counts."""
     if not blocks:
         return None
     found = change(
         {block: (0, among) for block, (_, among) in blocks.items()},
         blocks,
         is_paired=True,
-        are_counts=True,
+        are_counts=lowest == 0,
     )
     ends = found.interval and (max(found.interval[0], lowest), min(found.interval[1], 1))
     return replace(found, interval=ends)
@@ -80,43 +82,62 @@ def concordance(slides: Sequence[Tally], place: int) -> float | None:
     return float(2 * np.cov(first, second, bias=True)[0, 1] / spread) if spread else None
 
 
-def judge(
-    criteria: Sequence[Criterion], slides: Sequence[Tally], headline: str, rules: Rules
-) -> Verdict:
-    """The worst criterion decides. A patient fails outright with a `headline` of under half."""
+def judge(criteria: Sequence[Criterion], slides: Sequence[Tally], rules: Rules) -> Verdict:
+    """The worst criterion decides. `slides` are all that the target scanner has."""
     ample = [one for one in criteria if one.figure.n >= rules.fewest_patients]
     if worse := [one.name for one in ample if one.figure.ends[1] < one.limit]:
         return Verdict("degrades", f"clearly under its limit in {_some(worse)}")
-    patients = len({slide["patient"] for slide in slides if slide["tiles"]})
     if not criteria:
-        return Verdict(None, "there are neither matched tiles nor annotations on both scanners")
+        if any(slide["is_paired"] for slide in slides):
+            return Verdict(None, "no tile could be matched")
+        return Verdict(None, "there are neither shared slides nor annotations on both scanners")
+    paired = [slide for slide in slides if slide["is_paired"]]
+    # Slides with no twin count only where a criterion rests on them.
+    compared = slides if any(not one.is_paired for one in ample) else paired
+    patients = len({slide["patient"] for slide in compared if slide["tiles"]})
+    patients = min(patients, max(one.figure.n for one in criteria))
     if not ample or patients < rules.fewest_patients:
         return Verdict(None, f"fewer than {rules.fewest_patients} patients")
+
     lowest = ((one, one.figure.ends[0] if one in ample else one.figure.mean) for one in criteria)
     doubts = [one.name for one, end in lowest if end <= one.limit]
     reasons = [f"may be under its limit in {_some(doubts)}"] if doubts else []
-    lost, kept = sum(s["unmatched_tiles"] for s in slides), sum(s["tiles"] for s in slides)
+    kept, lost = sum(s["tiles"] for s in paired), sum(s["unmatched_tiles"] for s in paired)
     if lost > _MOST_UNMATCHED * (lost + kept):
         reasons.append(f"{lost / (lost + kept):.0%} of the tiles could not be matched")
-    if _is_one_class(slides):
+    if sum(slide["outside_tiles"] for slide in paired) > lost + kept:
+        reasons.append("most tiles lie beyond what this scanner recorded")
+    if _is_one_class(compared, "share_reference") or _is_one_class(compared, "share"):
         reasons.append("the model gives one class nearly everywhere, so it could hardly disagree")
-    each = by_block(slides, headline, -1, replace(rules, blocks="patient")).values()
-    failed = sum(value < FAILED_SHARE * among for value, among in each)
+    failed = len({slide["patient"] for slide in compared if _fails(slide)})
     if failed and patients < patients_needed(failed):
-        reasons.append(f"it fails outright for {failed} of {patients} patients")
+        reasons.append(f"it fails outright for {failed} patients")
     if reasons:
         return Verdict("inconclusive", "; ".join(reasons))
     if patients >= patients_needed(failed):
         return Verdict("holds", "within its limits")
-    rate = highest_rate(0, patients)
+    rate = f"{highest_rate(0, patients):.0%}"
     return Verdict(
         "no loss seen",
-        f"within its limits, but {patients} patients cannot rule out failure on {rate:.0%}",
+        f"within its limits, but {patients} patients cannot rule out failure on {rate}",
     )
 
 
-def _is_one_class(slides: Sequence[Tally]) -> bool:
-    each = (s["sums"].get("share_reference") or s["sums"].get("share") for s in slides)
+def _fails(slide: Tally) -> bool:
+    """Outright: most of its tiles have no match, or most disagree or are wrong."""
+    measure = next((m for m in ("agreement_dice", "top1", "dice") if m in slide["sums"]), None)
+    value, among = slide["sums"][measure][-1] if measure else (0, 0)
+    return slide["unmatched_tiles"] > slide["tiles"] or value < FAILED_SHARE * among
+
+
+def is_collapsed(slides: Sequence[Tally]) -> bool:
+    """To one class, where the twins had several. That can raise agreement, and is no remedy."""
+    paired = [slide for slide in slides if "share_reference" in slide["sums"]]
+    return _is_one_class(paired, "share") and not _is_one_class(paired, "share_reference")
+
+
+def _is_one_class(slides: Sequence[Tally], measure: str) -> bool:
+    each = (slide["sums"].get(measure) for slide in slides)
     counts = np.sum([np.array(own)[:-1, 0] for own in each if own], axis=0)
     return bool(np.max(counts) > _ONE_CLASS * np.sum(counts))
 

@@ -31,6 +31,10 @@ class FitOnTiles(FitReference):
     own: tuple[Chunk, ...]  # one for each slide of the scanner that is recoloured
     source: tuple[Chunk, ...]
 
+    @property
+    def title(self) -> str:
+        return f"mapping {self.place.partner} to {self.place.source}, fold {self.place.fold}"
+
     def run(self, work: Workspace) -> Result:
         if isinstance(self.normaliser, Calibration):
             return Result({}, self._calibration(self.normaliser, work))

@@ -6,11 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from scanvar_runner.cohort.scan import UNKNOWN
 from scanvar_runner.engine.step import Result, Step, Workspace
 from scanvar_runner.rows import Row
 from scanvar_runner.tiles import measures
 from scanvar_runner.tiles.applying import ApplyModel, unpacked
-from scanvar_runner.tiles.labels import UNKNOWN, LabelTiles, as_classes, majority
+from scanvar_runner.tiles.labels import LabelTiles, as_classes, majority
+from scanvar_runner.tiles.placing import MatchedChunk
 
 MOST_RETRIEVED = (
     8192  # tiles of a slide among which twins are sought, as the time goes by its square
@@ -79,6 +81,8 @@ class CompareSlide(Step):
         states = np.concatenate([work.load(p.own.chunk).arrays["states"] for p in self.parts])
         counts = np.bincount(states, minlength=3).tolist()
         facts: Row = dict(zip(("tiles", "outside_tiles", "unmatched_tiles"), counts, strict=True))
+        if isinstance(chunk := self.parts[0].own.chunk, MatchedChunk):
+            facts["unmatched_because"] = work.facts(chunk.registration).get("failure")
         features, worst, stride = [], (0.0, 0, 0), max(1, -(-counts[0] // MOST_RETRIEVED))
         for number, part in enumerate(self.parts):
             if outputs := outputs_of(part, work):
@@ -110,6 +114,7 @@ class CompareSlides(Step):
     slides: tuple[CompareSlide, ...]
     model: str  # its label
     names: tuple[str, ...] | None  # of its classes
+    is_self_fitted: bool  # its colour map has seen these slides
 
     def run(self, work: Workspace) -> Result:
         rows = []
@@ -117,7 +122,14 @@ class CompareSlides(Step):
             first = slide.parts[0]
             about = {"slide": first.own.chunk.on.scan.scan.slide, "is_paired": bool(first.twins)}
             rows.append(about | work.facts(slide) | {"key": slide.key})
-        return Result({"rows": rows, "model": self.model, "names": self.names})
+        return Result(
+            {
+                "rows": rows,
+                "model": self.model,
+                "names": self.names,
+                "is_self_fitted": self.is_self_fitted,
+            }
+        )
 
 
 def _sums(outputs: Outputs) -> Iterator[tuple[str, np.ndarray]]:
@@ -129,7 +141,7 @@ def _sums(outputs: Outputs) -> Iterator[tuple[str, np.ndarray]]:
     sides = {"": own} | ({} if twins is None else {"_reference": twins})
     called = {side: v.argmax(1) if kind == "classifier" else v for side, v in sides.items()}
     for side, values in called.items():
-        counts = np.bincount(values.ravel(), minlength=classes)
+        counts = measures.counted(values, classes)
         yield f"share{side}", np.c_[np.r_[counts, 0], np.r_[np.full(classes, values.size), 0]]
         if kind == "classifier":
             yield f"probability{side}", measures.mean_of_each(sides[side])

@@ -4,12 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from scanvar_runner.cohort.scan import UNKNOWN
 from scanvar_runner.engine.step import Result, Step, Workspace
 from scanvar_runner.tiles.comparing import Part, outputs_of
-from scanvar_runner.tiles.labels import UNKNOWN
 from scanvar_runner.tiles.measures import neighbours_by_cause, unit
 
 MOST_TILES = 10_000  # of each scanner
+_LEAST_CHOICE = 4  # tiles for each neighbour; with fewer, all kinds of tile are among the nearest
 _DRAWN = 250  # of each scanner, in the plot
 
 
@@ -26,7 +27,9 @@ class CompareFeatures(Step):
     def run(self, work: Workspace) -> Result:
         rng, columns = np.random.default_rng(self.seed), []
         for scanner, (parts, patients) in enumerate(zip(self.scanners, self.patients, strict=True)):
-            share = MOST_TILES / sum(p.own.chunk.span[1] - p.own.chunk.span[0] for p in parts)
+            share = MOST_TILES / max(
+                sum(p.own.chunk.span[1] - p.own.chunk.span[0] for p in parts), 1
+            )
             for part, patient in zip(parts, patients, strict=True):
                 if found := outputs_of(part._replace(twins=None), work):
                     if found.kind != "encoder":
@@ -39,13 +42,17 @@ class CompareFeatures(Step):
             return Result({})
         features, classes, scanners, owners = map(np.concatenate, zip(*columns, strict=True))
         chosen, sums = balanced(classes, scanners, rng), {}
-        if len(chosen):
+        if len(chosen) >= _LEAST_CHOICE * self.neighbours:
             sample = features[chosen], classes[chosen], scanners[chosen], owners[chosen]
             causes = neighbours_by_cause(*sample, self.neighbours)
             for patient in np.unique(owners[chosen]).tolist():
                 own = causes[owners[chosen] == patient]
                 sums[patient] = [int(own[:, 0].sum()), int(own.sum())]
-        facts = {"robustness": sums, "tiles": len(chosen)}
+        facts = {
+            "robustness": sums,
+            "tiles": len(chosen),
+            "patients": min(len({*owners[chosen][scanners[chosen] == n]}) for n in (0, 1)),
+        }
         return Result(facts | {"points": _principal(features, scanners, rng)})
 
 

@@ -6,13 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from scanvar_runner.cohort.annotations.contents import Rule, value_names
+from scanvar_runner.cohort.scan import UNKNOWN
 from scanvar_runner.engine.step import Result, Step, Workspace
-from scanvar_runner.errors import UserError
 from scanvar_runner.scans.truth import ReadMask
 from scanvar_runner.tiles.applying import packed
 from scanvar_runner.tiles.placing import Chunk
-
-UNKNOWN = 255
 
 
 class LabelTiles(Step):
@@ -22,7 +20,7 @@ class LabelTiles(Step):
     """
 
     kind: ClassVar = "labels"
-    imports: ClassVar = ("cohort.annotations.reader",)
+    imports: ClassVar = ("cohort.annotations.at_tiles",)
     chunk: Chunk
     annotation: ReadMask  # of the chunk's own scan
 
@@ -31,7 +29,7 @@ class LabelTiles(Step):
         return "labelling tiles of {} on {}".format(*self.chunk.on.scan.name)
 
     def run(self, work: Workspace) -> Result:
-        from scanvar_runner.cohort.annotations.reader import masks_of_tiles
+        from scanvar_runner.cohort.annotations.at_tiles import classes_of_tiles
 
         own, px = self.annotation, self.chunk.on.tiles.px
         rule = own.rule or Rule()
@@ -41,12 +39,10 @@ class LabelTiles(Step):
         )
         matrices = work.load(self.chunk).arrays["matrices"]
         about = own.reading, own.of.geometry(work), own.labels, own.scanner
-        labels = np.zeros((len(matrices), px, px), np.uint8)
-        found = masks_of_tiles(*about, rules, matrices, px)
-        for tile, layers in zip(labels, found, strict=True):
-            for number, (mask, _) in enumerate(layers, 1):
-                tile[mask] = number
-            tile[layers[0][1]] = UNKNOWN
+        labels, found = np.full((len(matrices), px, px), UNKNOWN, np.uint8), self.chunk.found(work)
+        each = classes_of_tiles(*about, rules, matrices[found], px)
+        for position, classes in zip(np.flatnonzero(found), each, strict=True):
+            labels[position] = classes
         return Result(*packed(labels))
 
 
@@ -57,12 +53,6 @@ def as_classes(labels: np.ndarray, names: int, classes: int) -> np.ndarray:
     """
     if classes == max(names, 1) + 1 or (not classes and names < 2):
         return labels
-    if classes not in (0, names):
-        raise UserError(
-            f"The model has {classes} classes, and the annotations {max(names, 1)} beside the "
-            "background. List their groups or values in labels.include, in the model's order, "
-            "or set accuracy=false."
-        )
     return np.where(labels == UNKNOWN, labels, labels - np.uint8(1))  # which turns 0 into UNKNOWN
 
 

@@ -7,9 +7,15 @@ Sums = dict[str, np.ndarray]  # by measure, (classes + 1, 2); the last row is fo
 _QUERIES = 512  # at once, which bounds the memory
 
 
+def counted(values: np.ndarray, kinds: int) -> np.ndarray:
+    """In pieces, since NumPy counts through a copy of eight bytes for each value."""
+    pieces = np.array_split(values.ravel(), 1 + values.size // 2**20)
+    return np.sum([np.bincount(piece, minlength=kinds) for piece in pieces], axis=0)
+
+
 def overlap(first: np.ndarray, second: np.ndarray, classes: int) -> np.ndarray:
     """Dice of each class, and over all of them the share of places that agree."""
-    counts = np.bincount(first.ravel().astype(int) * classes + second.ravel(), minlength=classes**2)
+    counts = counted(first.astype(np.uint16) * classes + second, classes**2)
     counts = counts.reshape(classes, classes)
     each = np.c_[2 * counts.diagonal(), counts.sum(0) + counts.sum(1)]
     return np.vstack([each, each.sum(0)]).astype(float)

@@ -88,3 +88,23 @@ def _probabilities(model: TileModel, raw: np.ndarray, name: str) -> np.ndarray:
     logits = np.concatenate([np.zeros_like(raw), raw], 1) if is_binary else raw
     odds = np.exp(logits - logits.max(1, keepdims=True))
     return odds / odds.sum(1, keepdims=True)
+
+
+def refuse_other_classes(
+    annotated: tuple[str, ...], classes: int, names: tuple[str, ...] | None
+) -> None:
+    """Annotations go with a model's classes by their order. An encoder has 0 `classes`."""
+    count = max(len(annotated), 1)
+    if classes not in (0, len(annotated), count + 1):
+        raise UserError(
+            f"The model has {classes} classes, and the annotations {count} beside the "
+            "background. List their groups or values in labels.include, in the model's order, "
+            "or set accuracy=false."
+        )
+    places = {name.casefold(): place for place, name in enumerate(names or ())}
+    for place, name in enumerate(annotated, classes - len(annotated)):
+        if places.get(name.casefold(), place) != place:
+            raise UserError(
+                f"labels.include would score the model's class '{(names or ())[place]}' against "
+                f"the annotations of '{name}'. List them in the order of method.classes."
+            )

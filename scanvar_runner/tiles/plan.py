@@ -36,26 +36,29 @@ class Planner:
         self.chunks, self.fitted = cache(self._chunks), cache(self._fit)
 
     def plan(self) -> Plan:
-        shard, cells = self.request.shard, []
+        shard, cells, folds = self.request.shard, [], sorted(set(self.fold_of.values()))
+        # Features are compared over all folds. In a sweep over those, the first one's job does it.
+        is_whole = not shard.fold or ("fold" in self.request.swept and folds[0] in shard.fold)
         for target in self.data.cohort.scanners:
             pairing = Pairing(self.source, target=target, home=self.source)
             is_chosen = target == self.source or allows(shard.target, target)
-            for fold in sorted(set(self.fold_of.values())):
-                scans = [s for s in self._on(target) if self.fold_of[s.scan.patient] == fold]
-                if slides := tuple(CompareSlide(self._parts(scan)) for scan in scans):
-                    goal = CompareSlides(
-                        slides, self.experiment.method.label, self.experiment.method.classes
-                    )
-                    cells.append(
-                        Cell("tiles", pairing, goal, fold, is_chosen and allows(shard.fold, fold))
-                    )
+            for fold in folds:
+                if scans := [s for s in self._on(target) if self.fold_of[s.scan.patient] == fold]:
+                    selected = is_chosen and allows(shard.fold, fold)
+                    cells.append(Cell("tiles", pairing, self._compared(scans), fold, selected))
             if target != self.source and self.experiment.method.output == "features":
-                cells.append(
-                    Cell(
-                        "features", pairing, self._features(target), 0, is_chosen and not shard.fold
-                    )
-                )
-        return Plan(cells, {"reference_scanner": self.source})
+                goal = self._features(target)
+                cells.append(Cell("features", pairing, goal, 0, is_chosen and is_whole))
+        is_scored = any(map(self._annotated, self.scans))
+        annotated = tuple(map(str, self.request.inputs.labels.include)) if is_scored else None
+        return Plan(cells, {"reference_scanner": self.source, "annotated": annotated})
+
+    def _compared(self, scans: list[ScanSteps]) -> CompareSlides:
+        slides, model = tuple(CompareSlide(self._parts(s)) for s in scans), self.experiment.method
+        fit = slides[0].parts[0].own.reference
+        seen = {chunk.on.scan.scan.patient for chunk in (fit.own + fit.source if fit else ())}
+        is_self_fitted = any(scan.scan.patient in seen for scan in scans)
+        return CompareSlides(slides, model.label, model.classes, is_self_fitted)
 
     def _source(self) -> str:
         """Tiles are drawn on its scans, and every other scanner is compared with it."""
@@ -92,27 +95,32 @@ class Planner:
         return [Chunk(drawn, (n, min(n + size, count))) for n in range(0, max(count, 1), size)]
 
     def _parts(self, scan: ScanSteps) -> tuple[Part, ...]:
-        """Twins share one annotation, so that a change in accuracy is the scanner's alone."""
-        model, probe, twin = self.experiment.method, self.experiment.probe, self._twin(scan)
+        model, probe = self.experiment.method, self.experiment.probe
         is_recoloured = self.experiment.normalisation and scan.scan.scanner != self.source
         fold = self.fold_of[scan.scan.patient]
         reference = self.fitted(scan.scan.scanner, fold) if is_recoloured else None
-        parts = []
-        for chunk in self.chunks(scan.overview.name):
-            twins = chunk.twins if isinstance(chunk, MatchedChunk) else None
-            on, readings = (
-                (twins, twin.readings)
-                if twins and twin and twin.readings
-                else (chunk, scan.readings)
+        parts, drawn = [], self._annotated(scan)
+        for number, chunk in enumerate(self.chunks(scan.overview.name)):
+            twins = (
+                ApplyModel(chunk.twins, model, None, probe)
+                if isinstance(chunk, MatchedChunk)
+                else None
             )
-            parts.append(
-                Part(
-                    ApplyModel(chunk, model, reference, probe),
-                    ApplyModel(twins, model, None, probe) if twins else None,
-                    LabelTiles(on, readings[0]) if readings and self.experiment.accuracy else None,
-                )
+            labels = (
+                LabelTiles(self.chunks(drawn.overview.name)[number], drawn.readings[0])
+                if drawn
+                else None
             )
+            parts.append(Part(ApplyModel(chunk, model, reference, probe), twins, labels))
         return tuple(parts)
+
+    def _annotated(self, scan: ScanSteps) -> ScanSteps | None:
+        """Twins share one annotation, so that a change in accuracy is the scanner's alone."""
+        slide, sharing = scan.scan.slide, [scan]
+        if (slide, self.source) in self.data.by_name:
+            sharing = [self.data.by_name[own.name] for own in self.data.by_slide[slide]]
+        drawn = (own for own in sharing if own.readings and self.experiment.accuracy)
+        return min(drawn, key=lambda own: own.scan.scanner != self.source, default=None)
 
     def _fit(self, target: str, fold: int) -> FitOnTiles:
         """To other folds' patients. A scanner that has only this fold's is fitted to those."""

@@ -48,7 +48,11 @@ def findings(chapter: Chapter) -> Iterator[Paragraph]:
                 text.format(f"{row[m]:.1%}", unit=unit) for m, text in _TOLD.items() if m in row
             ]
             if "dice_change" in row:
-                told.append(f"accuracy changes by {change(row, 'dice_change', '95% interval ')}")
+                where = "on twin tiles" if row["comparison"] == "same slides" else "between slides"
+                by = change(row, "dice_change", "95% interval ")
+                told.append(f"accuracy {where} changes by {by}")
+            if row.get("is_collapsed"):
+                told.append(f"on {row['target']} it gives one class nearly everywhere")
             if "robustness_index" in row:
                 told.append(f"the robustness index is {number(row['robustness_index'])}")
             verdict = (row.get("verdict") or "no verdict").capitalize()
@@ -56,6 +60,15 @@ def findings(chapter: Chapter) -> Iterator[Paragraph]:
             lead = f"{name}, from {row['source']} to {row['target']}:"
             text = listed(told) or "nothing could be compared"
             yield Paragraph(f"{text}. {verdict}: {row['verdict_reason']}.", lead)
+    unaligned = {
+        (row["slide"], row["target"]): row
+        for result in chapter.experiments
+        for row in result.tables["tile_scores"]
+        if row.get("unmatched_because")
+    }
+    for (target,), rows in grouped(list(unaligned.values()), "target").items():
+        lead = f"On {target}, {counted(len(rows), 'slide')} could not be registered."
+        yield Paragraph(f"For {rows[0]['slide']}: {rows[0]['unmatched_because']}", lead)
     for text in dict.fromkeys(filter(None, map(_meaning, chapter.experiments))):
         yield Paragraph(f"{text}. If that is not so, set accuracy=false.", "For accuracy,")
 
@@ -87,7 +100,8 @@ def rankings(chapter: Chapter) -> Iterator[Sheet]:
     rows = [
         row | {"experiment_label": chapter.labels.get(row["experiment"], row["experiment"])}
         for league in grouped(chapter.rows(tables.RANKING.name), "league").values()
-        if len(league) > 1 and any(own["experiment"] in chapter.by_name for own in league)
+        if len(league) > 1 or league[0].get("baseline")
+        if any(own["experiment"] in chapter.by_name for own in league)
         for row in league
     ]
     yield from [chapter.sheet(tables.RANKING, rows)] if rows else []
@@ -97,15 +111,8 @@ def cautions(results: Sequence[Results]) -> Iterator[Notice]:
     rows = [row for result in results for row in overall(result)]
     if any(row.get("comparison") == "other slides" for row in rows):
         yield Notice("OTHER SLIDES", "case mix and laboratory come with the scanner")
-    for result in (result for result in results if result.record.settings["normalisation"]):
-        if any(len(folds) == 1 for folds in _folds(result)):
-            yield Notice("FITTED to the scored slides", "a scanner has no patient in another fold")
-            return
-
-
-def _folds(result: Results) -> Iterator[set[int]]:
-    cells = (cell for cell in result.record.cells if cell["table"] == "tiles")
-    return ({cell["fold"] for cell in own} for own in grouped(cells, "target").values())
+    if any(entry["facts"].get("is_self_fitted") for own in results for _, entry in own.entries):
+        yield Notice("FITTED to the scored slides", "a scanner has no patient in another fold")
 
 
 def _features(chapter: Chapter) -> Iterator[Block]:

@@ -64,12 +64,11 @@ def class_names(result: Results, tallies: Sequence[Row]) -> Sequence[str]:
     return next((own for own in offers if own and len(own) == count), list(map(str, range(count))))
 
 
-def overall(result: Results) -> list[Row]:
+def overall(result: Results, with_reference: bool = False) -> list[Row]:
     """For each other scanner, the row that stands for the whole model."""
     rows = result.tables["feature_summary"] + result.tables["tile_summary"]
-    return [
-        row for row in rows if row.get("class", "all") == "all" and row["target"] != row["source"]
-    ]
+    rows = [row for row in rows if with_reference or row["target"] != row["source"]]
+    return [row for row in rows if row.get("class", "all") == "all"]
 
 
 def ranking_rows(results: list[Results]) -> Rows:
@@ -78,7 +77,7 @@ def ranking_rows(results: list[Results]) -> Rows:
     for result in results:
         is_encoder = bool(result.tables["feature_summary"])
         same = result.settings_without("normalisation", "probe", *["method"] * is_encoder)
-        for row in overall(result):
+        for row in overall(result, with_reference=result.is_probed):
             measures = ("top1", "robustness_index") if is_encoder else ("agreement_dice", "dice")
             if measure := next((name for name in measures if name in row), None):
                 scored = sorted(
@@ -92,11 +91,15 @@ def ranking_rows(results: list[Results]) -> Rows:
                 }
                 gain = _gain(result, results, row["target"], measure)
                 leagues[digest([same, row["target"], measure, scored])].append(
-                    row | about | score | gain
+                    row | about | score | gain | {"is_probed": result.is_probed}
                 )
     for league, rows in enumerate(leagues.values(), 1):
-        for rank, row in enumerate(sorted(rows, key=lambda row: -row["score"]), 1):
-            yield "tile_ranking", row | {"league": league, "rank": rank}
+        rows.sort(key=lambda row: (row["is_probed"], bool(row.get("is_collapsed")), -row["score"]))
+        for rank, row in enumerate(rows, 1):
+            yield (
+                "tile_ranking",
+                row | {"league": league, "rank": None if row["is_probed"] else rank},
+            )
 
 
 def _gain(result: Results, results: list[Results], target: str, measure: str) -> Row:

@@ -13,7 +13,7 @@ from scanvar_runner.options import UNKEYED, Count, Positive, Seed, Share, option
 from scanvar_runner.scans.steps import Inputs
 from scanvar_runner.study.experiment import Experiment
 from scanvar_runner.tiles.methods import TileModel
-from scanvar_runner.tiles.outputs import are_probabilities, interpreted
+from scanvar_runner.tiles.outputs import are_probabilities, interpreted, refuse_other_classes
 
 
 @options
@@ -38,7 +38,9 @@ class TileExperiment(Experiment):
     accuracy: bool
     neighbours: Annotated[Count, Field(le=1000)]  # for the robustness index
     tile_px: int = field(metadata=UNKEYED)
-    reference_scanner: str = ""  # settled with the cohort
+    # These are settled with the cohort. The second is `labels.include`, if any tile is scored.
+    reference_scanner: str = ""
+    annotated: tuple[str, ...] | None = field(default=None, metadata=UNKEYED)
 
     @property
     def needs(self) -> str:
@@ -50,7 +52,9 @@ class TileExperiment(Experiment):
         """On noisy tiles from black to white, over which true logits would leave 0 to 1."""
         noise = np.random.default_rng(0).integers(-40, 40, (6, self.tile_px, self.tile_px, 3))
         tiles = (np.linspace(0, 255, 6).reshape(-1, 1, 1, 1) + noise).clip(0, 255).astype(np.uint8)
-        interpreted(self.method, raw := self.method.run(tiles, hardware), tiles)
+        _, classes, _ = interpreted(self.method, raw := self.method.run(tiles, hardware), tiles)
+        if self.annotated is not None:
+            refuse_other_classes(self.annotated, classes, self.method.classes)
         if self.method.output == "logits" and are_probabilities(raw):
             name = self.method.label or "The model"
             raise UserError(f"{name} gives probabilities already. Set method.output=probabilities.")

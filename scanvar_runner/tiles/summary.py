@@ -13,6 +13,7 @@ from scanvar_runner.stats.tiles import (
     by_block,
     concordance,
     difference,
+    is_collapsed,
     judge,
     ratio,
 )
@@ -41,7 +42,12 @@ def class_rows(tallies: Sequence[Any], names: Sequence[str], rules: Rules) -> It
             limits = {"agreement_dice": rules.lowest_agreement, "dice_change": -rules.margin}
             words = {"agreement_dice": "agreement", "dice_change": "accuracy"}
             criteria[number] = [
-                Criterion(words[m] + f" on {name}" * (number >= 0), figure, limit)
+                Criterion(
+                    words[m] + f" on {name}" * (number >= 0),
+                    figure,
+                    limit,
+                    m != "dice_change" or comparison == "same slides",
+                )
                 for m, limit in limits.items()
                 if (figure := figures[m])
             ]
@@ -49,6 +55,7 @@ def class_rows(tallies: Sequence[Any], names: Sequence[str], rules: Rules) -> It
                 ends = agreed.interval and (1 - agreed.ends[1], 1 - agreed.ends[0])
                 figures["flipped"] = Change(1 - agreed.mean, ends, agreed.n)
             row = place | {"class": name, "slide_concordance": concordance(paired, number)}
+            row["is_collapsed"] = is_collapsed(slides) if number < 0 else None
             rows.append(row | {"comparison": comparison} | _columns(figures))
         for number, row in enumerate(rows, -1):
             own = (
@@ -57,7 +64,7 @@ def class_rows(tallies: Sequence[Any], names: Sequence[str], rules: Rules) -> It
             if at_home is slides:
                 yield row | {"verdict": "in-domain"}
             elif number < 0 or own:
-                yield row | as_row(judge(own, slides, "agreement_dice", rules))
+                yield row | as_row(judge(own, slides, rules))
             elif row.get("share"):
                 yield row
 
@@ -71,16 +78,18 @@ def feature_rows(tallies: Sequence[Any], spaces: dict[str, Row], rules: Rules) -
                 for m in ("cosine", "top1", "top10")
             }
             space = spaces.get(place["target"], {})
-            figures["robustness_index"] = ratio(
-                {p: own for p, own in space.get("robustness", {}).items() if own[1]}
-            )
+            # A tile's own patient is left out of its neighbours, which favours the other scanner
+            # by more the fewer patients there are.
+            if space.get("patients", 0) >= rules.fewest_patients:
+                counts = {patient: own for patient, own in space["robustness"].items() if own[1]}
+                figures["robustness_index"] = ratio(counts)
             own = [
                 Criterion("top-1 retrieval", top, rules.lowest_agreement)
                 for top in [figures["top1"]]
                 if top
             ]
             verdict = (
-                as_row(judge(own, slides, "top1", rules))
+                as_row(judge(own, slides, rules))
                 if own
                 else {"verdict_reason": "too few tiles have a twin"}
             )

@@ -44,17 +44,18 @@ def _shown(*metrics: Metric) -> Columns:
 _COUNTED = {
     **as_is(patients="Patients", tiles="Tiles"),
     "Not matched": column("unmatched_tiles", lambda count: count or None),
+    "Outside": column("outside_tiles", lambda count: count or None),
 }
 SCORES = Table(
     "tile_scores",
     f"""{_PLACE} fold slide patient {_COUNTS} agreement_dice probability_shift dice dice_reference
-    cosine top1 top10 {CONTEXT}""",
+    cosine top1 top10 unmatched_because {CONTEXT}""",
 )
 SUMMARY = Table(
     "tile_summary",
     f"""{_PLACE} class slides patients {_COUNTS} share share_reference
     {intervals("agreement_dice flipped probability_shift")} slide_concordance
-    {intervals("dice dice_change")} comparison verdict verdict_reason {CONTEXT}""",
+    {intervals("dice dice_change")} comparison is_collapsed verdict verdict_reason {CONTEXT}""",
     "by scanner and class",
     {
         **as_is(target="Scanner", **{"class": "Class"}),
@@ -87,7 +88,7 @@ FEATURES = Table(
 RANKING = Table(
     "tile_ranking",
     f"""{_PLACE} league rank needs measure {intervals("score")} baseline {intervals("gain")}
-    verdict {CONTEXT}""",
+    is_collapsed verdict {CONTEXT}""",
     "Models and remedies side by side",
     {
         **as_is(target="Scanner", rank="Rank", experiment_label="Experiment", model="Model"),
@@ -97,7 +98,8 @@ RANKING = Table(
         "Verdict": _verdict,
     },
     "Encoders are ranked against each other, and any other model only against itself. A gain is "
-    "the paired change from the same model without its probe or its normaliser.",
+    "the paired change from the same model without its probe or its normaliser. A probe has no "
+    "rank, and a model that falls to one class on this scanner comes last.",
 )
 # For a terminal, which has no room for every interval.
 _BRIEF = {"Scanner", "Class", "Tiles", "Not matched", AGREEMENT.label, TOP1.label, "Verdict"}

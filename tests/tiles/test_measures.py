@@ -7,7 +7,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.neighbors import NearestNeighbors
 
 from scanvar_runner.stats.intervals import Change
-from scanvar_runner.stats.tiles import Criterion, concordance, judge, ratio
+from scanvar_runner.stats.tiles import Criterion, concordance, is_collapsed, judge, ratio
 from scanvar_runner.tiles.feature_space import balanced
 from scanvar_runner.tiles.measures import neighbours_by_cause, overlap, twin_ranks
 
@@ -93,16 +93,28 @@ def test_concordance_has_a_known_answer():
         ((0.85, 0.95), 12, {}, "inconclusive", "may be under"),
         ((0.7, 0.8), 7, {}, None, "fewer than 8 patients"),
         ((0.95, 0.99), 60, {"unmatched_tiles": 900}, "inconclusive", "could not be matched"),
-        ((0.95, 0.99), 60, {"sums": {"agreed": [[10, 100]]}}, "inconclusive", "for 1 of 60"),
+        ((0.95, 0.99), 60, {"unmatched_tiles": 101}, "inconclusive", "outright for 1 patients"),
+        ((0.95, 0.99), 60, {"outside_tiles": 7000}, "inconclusive", "beyond what this scanner"),
+        ((0.95, 0.99), 60, {"sums": {"top1": [[10, 100]]}}, "inconclusive", "outright for 1"),
+        ((0.95, 0.99), 60, {"is_paired": False}, "no loss seen", "59 patients cannot"),
     ],
 )
 def test_verdicts(ends, patients, changed, verdict, why):
-    sums = {"agreed": [[97, 100]], "share": [[60, 100], [40, 100], [0, 0]]}
-    slides = [
-        {"patient": n, "tiles": 100, "unmatched_tiles": 0, "sums": sums} for n in range(patients)
-    ]
+    sums = {"agreement_dice": [[97, 100]], "share": [[60, 100], [40, 100], [0, 0]]}
+    counts = {"tiles": 100, "unmatched_tiles": 0, "outside_tiles": 0}
+    slides = [{"patient": n, "is_paired": True, "sums": sums} | counts for n in range(patients)]
     slides[0] |= changed
     criterion = Criterion("agreement", Change(np.mean(ends), ends, patients), 0.9)
-    found = judge([criterion], slides, "agreed", RULES)
+    found = judge([criterion], slides, RULES)
     assert found.verdict == verdict
     assert why in found.verdict_reason
+
+
+def test_a_model_has_collapsed_only_if_it_had_several_classes_on_the_reference():
+    def slide(own, twins):
+        sides = {"share": own, "share_reference": twins}
+        return [{"sums": {k: [[n, 100], [100 - n, 100], [0, 0]] for k, n in sides.items()}}]
+
+    assert is_collapsed(slide(100, 60))
+    assert not is_collapsed(slide(100, 100))
+    assert not is_collapsed(slide(70, 60))

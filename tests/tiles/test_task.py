@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import zlib
 
 import cv2
 import numpy as np
@@ -191,6 +192,10 @@ def test_a_classifiers_flips_and_shifts_are_those_of_its_tiles(scanvar, banded, 
         ("method.classes=[a,b]", "method.classes has 2 names, but bands-False.pt gives 3"),
         ("method.output=classes", "name them all in method.classes"),
         ("labels.include=[1]", "The model has 3 classes, and the annotations 1"),
+        (
+            "labels.include=[1,2] method.classes=[a,'2','1']",
+            "class '2' against the annotations of '1'",
+        ),
         ("tiles.px=2000 accuracy=false labels.include=[1]", "No tile of 1000 µm lies on tissue"),
         ("source=Z", "The scanner Z is not in the cohort"),
         ("regime=finetune", "task=tiles takes no regime"),
@@ -256,7 +261,11 @@ def test_unpaired_scanners_get_the_measures_that_need_no_twin(scanvar, slides, t
     row = overall(scanvar(*cohort))["D"]
     assert (row["comparison"], row["agreement_dice"]) == ("other slides", "")
     assert float(row["dice_change"]) < -0.1
-    row = overall(scanvar(*cohort, "method=layout"), "feature_summary")["D"]
+    assert not overall(scanvar(*cohort, "method=layout"), "feature_summary")["D"][
+        "robustness_index"
+    ]
+    run = scanvar(*cohort, "method=layout", "statistics.fewest_patients=3")
+    row = overall(run, "feature_summary")["D"]
     assert (row["top1"], float(row["robustness_index"]) < 0.2) == ("", True)
     assert "needs slides that both" in scanvar(*cohort, "normalisation=calibrate").text
 
@@ -268,7 +277,7 @@ def test_a_stopped_run_goes_on_from_its_chunks(scanvar, slides):
     assert int(before[0]["tiles"]) > 128
     for path in outputs[0], run.out / "store/tally", run.out / "store/tallies":
         shutil.rmtree(path)
-    assert "Computed 3 results" in scanvar(*command).text
+    assert "Computed 5 results" in scanvar(*command).text
     assert run.table("tile_scores") == before
 
 
@@ -316,3 +325,67 @@ def test_an_ordinary_function_is_a_model_and_can_be_planned(scanvar, banded, tmp
     assert "Estimate for the rest" in scanvar(*command, "action=plan").text
     rows = [row for row in scanvar(*command).table("tile_summary") if row["target"] == "B"]
     assert float(rows[2]["probability_shift"]) < -0.1
+
+
+def labelled(scanvar, banded, annotation, *more):
+    """The classes of the field's tiles, as one picture."""
+    run = scanvar(*banded[0](annotation), "method=layout", *more)
+    (key,) = run.entries("labels")
+    tiles = np.frombuffer(zlib.decompress(run.arrays(key)["values"].tobytes()), np.uint8)
+    return tiles.reshape(4, 4, 112, 112).swapaxes(1, 2).reshape(448, 448)
+
+
+def test_the_inside_of_black_on_transparency_is_foreground(scanvar, banded, tmp_path):
+    rgba = np.zeros((672, 672, 4), np.uint8)
+    rgba[150:500, 150:500, 3] = 255
+    Image.fromarray(rgba).save(tmp_path / "drawn.png")
+    assert (labelled(scanvar, banded, "drawn.png") == rgba[112:-112, 112:-112, 3] // 255).all()
+
+
+@pytest.mark.parametrize("names", [("inner", "outer"), ("outer", "inner")])
+def test_of_nested_outlines_the_inner_one_counts(scanvar, banded, tmp_path, names):
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    rings = {"outer": [112 + 448 * square], "inner": [212 + 200 * square]}
+    (tmp_path / "nested.xml").write_bytes(asap_xml(rings, "shape"))
+    expected = np.full((448, 448), 1 + names.index("outer"))
+    expected[100:300, 100:300] = 1 + names.index("inner")
+    found = labelled(scanvar, banded, "nested.xml", f"labels.include=[{','.join(names)}]")
+    assert (found == expected).all()
+
+
+def test_a_scanner_with_no_tissue_costs_the_others_nothing(scanvar, slides, tmp_path):
+    Image.new("RGB", (600, 600), (244,) * 3).save(blank := tmp_path / "blank.png")
+    first = slides.with_name("synthetic-01-A.tif"), slides.with_name("synthetic-01-D.tif")
+    rows = [
+        {"slide": "s", "scanner": name, "image": file}
+        for name, file in zip("AD", first, strict=True)
+    ]
+    rows.append({"slide": "t", "scanner": "E", "image": blank, "mpp": 0.5})
+    run = scanvar(f"cohort={write_csv(tmp_path / 'c.csv', rows)}", *SMALL, "method=layout")
+    assert [(row["tiles"], bool(row["top1"])) for row in run.table("feature_summary")] == [
+        ("24", True),
+        ("0", False),
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_probe_has_a_paired_change_on_the_reference_and_no_rank(scanvar, banded, tmp_path):
+    labels = "labels.include=[1,2]"
+    run = scanvar(*banded[0]("mask.png"), *external(tmp_path), labels, "probe=greyscale")
+    probed = {r["target"]: r for r in run.table("tile_ranking") if r["probe"] != "none"}
+    assert {row["rank"] for row in probed.values()} == {""}
+    plain = overall(run, probe="none")["A"]
+    gain = float(probed["A"]["score"]) - float(plain["dice"])
+    assert float(probed["A"]["gain"]) == pytest.approx(gain, abs=1e-5) != 0
+
+
+def test_a_mirrored_scan_is_named_with_its_cause(scanvar, slides, tmp_path):
+    with openslide.OpenSlide(slides.with_name("synthetic-01-A.tif")) as slide:
+        rgb = np.array(slide.read_region((0, 0), 0, slide.dimensions).convert("RGB"))
+    for name, image in ("own", rgb), ("mirror", rgb[:, ::-1].copy()):
+        write_pyramid(tmp_path / f"{name}.tif", image, 0.5)
+    rows = [{"slide": "s", "scanner": n, "image": f"{n}.tif"} for n in ("own", "mirror")]
+    run = scanvar(f"cohort={write_csv(tmp_path / 'c.csv', rows)}", *SMALL, "check_scans=false")
+    assert overall(run)["mirror"]["verdict_reason"] == "no tile could be matched"
+    assert "On mirror, 1 slide could not be registered" in run.text
+    assert "unmirrored" in run.table("tile_scores")[-1]["unmatched_because"]

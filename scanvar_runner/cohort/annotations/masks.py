@@ -1,6 +1,5 @@
 """Mask images, sampled at the centres of the overview's pixels."""
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +8,10 @@ from scanvar_runner.cohort.annotations.contents import MaskContents, Rule
 from scanvar_runner.cohort.annotations.mask_contents import Texture, describe_mask
 from scanvar_runner.cohort.annotations.mask_values import foreground_and_ignored, mask_pixels
 from scanvar_runner.cohort.annotations.placement import Placed, chosen_origin
-from scanvar_runner.cohort.overview import Geometry, scaled
+from scanvar_runner.cohort.overview import Geometry
 from scanvar_runner.cohort.scan import Labels, ScannerSettings
 from scanvar_runner.cohort.slides.raster import Box, Raster
 from scanvar_runner.cohort.slides.raster_mask import OVERSAMPLING, open_mask
-from scanvar_runner.cohort.slides.regions import open_regions
 from scanvar_runner.errors import UserError
 
 ASPECT_TOLERANCE = 0.003  # on top of what rounding the two sizes explains
@@ -26,7 +24,7 @@ def mask_contents(path: Path, labels: Labels) -> MaskContents:
         sides_px = (min(side, SURVEY_SIDE_PX) for side in raster.turned(raster.levels[0].size_px))
         shares_x, shares_y = ((np.arange(side) + 0.5) / side for side in sides_px)
         texture = Texture()
-        samples = _sample(raster, shares_x, shares_y, texture)
+        samples = sample(raster, shares_x, shares_y, texture)
     return describe_mask(samples, raster, texture, labels)
 
 
@@ -36,11 +34,11 @@ def read_mask(
     """The mask under each origin that its shape allows, the chosen one first."""
     placements = {}
     with open_mask(path) as raster:
-        for origin, frame in _frames(raster, geometry, scanner).items():
+        for origin, frame in frames(raster, geometry, scanner).items():
             (shares_x, widths, columns), (shares_y, heights, rows) = (
                 _sample_points(frame, geometry, axis) for axis in (0, 1)
             )
-            samples = _sample(raster, shares_x, shares_y)
+            samples = sample(raster, shares_x, shares_y)
             pixels = mask_pixels(samples, raster.palette, rule.channel, rule.by_colour)
             outside, ignored = foreground_and_ignored(pixels, rule)
             inside = outside[rows, columns].copy()
@@ -51,26 +49,7 @@ def read_mask(
     return placements
 
 
-def masks_of_tiles(
-    path: Path,
-    geometry: Geometry,
-    scanner: ScannerSettings,
-    rules: Sequence[Rule],
-    tiles: np.ndarray,
-    side_px: int,
-) -> Iterator[list[tuple[np.ndarray, np.ndarray]]]:
-    """As `reader.masks_of_tiles`."""
-    with open_mask(path) as raster:
-        x, y, *size = next(iter(_frames(raster, geometry, scanner).values()))
-    with open_regions(path, is_mask=True) as regions:
-        to_mask = np.linalg.inv(scaled(np.divide(size, regions.size_px), np.array([x, y])))
-        for tile in tiles:
-            samples, _ = regions.read((to_mask @ tile)[:2], side_px)
-            pixels = mask_pixels(samples, regions.palette, rules[0].channel, rules[0].by_colour)
-            yield [foreground_and_ignored(pixels, rule) for rule in rules]
-
-
-def _frames(raster: Raster, geometry: Geometry, scanner: ScannerSettings) -> dict[str, Box]:
+def frames(raster: Raster, geometry: Geometry, scanner: ScannerSettings) -> dict[str, Box]:
     """The boxes of level 0 that the mask may cover, judged by its size or else its shape."""
     width, height = raster.turned(raster.levels[0].size_px)
     boxes = {"level0": (0, 0, *geometry.level0_px), "bounds": geometry.bounds_px}
@@ -108,7 +87,7 @@ def _sample_points(
     return shares, np.diff(edges) * count / length, slice(len(before), len(before) + count)
 
 
-def _sample(
+def sample(
     raster: Raster, shares_x: np.ndarray, shares_y: np.ndarray, texture: Texture | None = None
 ) -> np.ndarray:
     stored_order = raster.turned((shares_x, shares_y))

@@ -43,17 +43,17 @@ class Boxed:
 
     def have_as_hole(self, shape: Shape) -> bool:
         """Not if it only lies around them."""
-        area = _area(shape)
-        larger = [other for other in self.near(shape) if _area(other) > HOLE_SHARE * area]
+        area = area_of(shape)
+        larger = [other for other in self.near(shape) if area_of(other) > HOLE_SHARE * area]
         return _share_within(shape, larger) > HOLE_SHARE
 
 
 def cut_out(kept: list[Shape], cut: list[Shape]) -> list[Part]:
     """A shape drawn inside a hole is an island, and that hole takes nothing from it."""
-    shapes, areas = Boxed(kept), {shape: _area(shape) for shape in kept} if cut else {}
+    shapes, areas = Boxed(kept), {shape: area_of(shape) for shape in kept} if cut else {}
     around = defaultdict(list)
     for hole in cut:
-        area = _area(hole)
+        area = area_of(hole)
         smaller = (shape for shape in shapes.near(hole) if areas[shape] < 0.99 * area)
         islands = [shape for shape in smaller if _share_within(shape, [hole]) >= ISLAND_SHARE]
         # With nothing around it, it was drawn over these shapes to strike them out.
@@ -69,7 +69,7 @@ def cut_out(kept: list[Shape], cut: list[Shape]) -> list[Part]:
 
 def with_holes(rings: list[Shape]) -> list[Shape]:
     """The areas that these rings bound: every second ring from the outside is a hole."""
-    boxed, areas = Boxed(rings), {ring: _area(ring) for ring in rings}
+    boxed, areas = Boxed(rings), {ring: area_of(ring) for ring in rings}
     holes: dict[Shape, list[np.ndarray]] = {}
     for ring in sorted(rings, key=lambda ring: -areas[ring]):
         larger = (other for other in boxed.near(ring) if areas[other] > areas[ring])
@@ -82,7 +82,7 @@ def with_holes(rings: list[Shape]) -> list[Shape]:
     return [replace(ring, holes=tuple(own)) for ring, own in holes.items()]
 
 
-def _area(shape: Shape) -> float:
+def area_of(shape: Shape) -> float:
     x, y = (shape.outer - shape.outer[0]).T
     return abs(float(x[:-1] @ y[1:] - x[1:] @ y[:-1])) / 2
 
