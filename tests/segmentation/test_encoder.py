@@ -13,8 +13,10 @@ from tiny_encoders import save_vit
 from scanvar_runner.colour.picture import Picture
 from scanvar_runner.engine.hardware import Hardware
 from scanvar_runner.segmentation.encoder import training
-from scanvar_runner.segmentation.encoder.features import extract
+from scanvar_runner.segmentation.encoder.features import FrameFeatures, extract
+from scanvar_runner.segmentation.encoder.head import Head, probabilities
 from scanvar_runner.segmentation.encoder.settings import EncoderSegmenter, Extraction
+from scanvar_runner.segmentation.encoder.statistics import adapt, measure
 from scanvar_runner.training.backbones import Features
 
 EXACT = Hardware("cpu", "fp32")
@@ -39,18 +41,19 @@ def test_features_are_computed_once_and_every_remedy_applies(scanvar, encoder):
     titles = [record["title"] for record in adapted.entries("features").values()]
     assert len(titles) == len(set(titles)) == len(adapted.entries("overview"))
 
-    # Only the statistics differ from the source's head, and they are those of D's stained cells.
+    # Only the statistics differ from the source's head, whose own are of its stained cells.
     ((key, record),) = (
         pair for pair in adapted.entries("weights").items() if pair[1]["settings"]["unlabelled"]
     )
     after, before = adapted.arrays(key), adapted.arrays(record["settings"]["start"])
     assert {name for name in after if (after[name] != before[name]).any()} == {"mean", "sd"}
     cells = []
-    for stored in map(adapted.arrays, record["settings"]["features"]):
+    base = adapted.entries("weights")[record["settings"]["start"]]["settings"]
+    for stored in map(adapted.arrays, base["features"][: len(base["train"])]):
         rows, columns, _ = stored["grid"].shape
         density = stored["density"].astype(float).reshape(rows, 4, columns, 4, 3).mean((1, 3))
         cells.append(stored["grid"][density.max(2) > 0.05].astype(float))
-    np.testing.assert_allclose(after["mean"], np.concatenate(cells).mean(0), atol=1e-3)
+    np.testing.assert_allclose(before["mean"], np.concatenate(cells).mean(0), atol=1e-3)
 
     for change in "probe=greyscale", "normalisation=reinhard":
         changed = scanvar(*encoder, "fold=0", change, report=change.startswith("probe"))
@@ -88,6 +91,29 @@ def test_a_cohort_beyond_the_memory_limit_trains_on_windows(scanvar, encoder, mo
 @pytest.mark.parametrize("regime", ["robust", "adversarial", "mixup"])
 def test_regimes_that_train_on_images_are_refused(scanvar, encoder, regime):
     assert "trains on images" in scanvar(*encoder, f"regime={regime}", fails=True).text
+
+
+@pytest.mark.parametrize("share", [0.0, 0.2, 0.7])
+def test_adapting_undoes_a_scanner_s_shift_and_invents_nothing(share):
+    rng = np.random.default_rng(0)
+
+    def scan(share, gain=1.0, shift=0.0):
+        truth = np.indices((60, 60))[0] < 60 * share
+        grid = gain * (rng.normal(size=(60, 60, 2)) + np.dstack([8 * truth, 0 * truth])) + shift
+        return FrameFeatures(grid.astype("f2"), np.ones((240, 240, 3), "f2"), np.array(4))
+
+    # A head that calls a cell foreground if its first feature is over 4 on the source.
+    head, source = Head(2, 1, seed=0).requires_grad_(False), [scan(0.5)]
+    measure(head, source)
+    for parameter in head.parameters():
+        parameter.zero_()
+    head.narrow.weight[0, 0], head.narrow.bias[0] = 40, 100
+    head.rules[0].weight[:4], head.rules[0].bias[:4] = 1, -100
+
+    target = scan(share, gain=0.8, shift=2.5)
+    assert (probabilities(head, target, (240, 240)) > 0.5).mean() > share + 0.005
+    adapt(head, source, [target], passes=4)
+    assert (probabilities(head, target, (240, 240)) > 0.5).mean() == pytest.approx(share, abs=0.004)
 
 
 class CellMeans:

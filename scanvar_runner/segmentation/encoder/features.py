@@ -44,10 +44,13 @@ class FrameFeatures(NamedTuple):
         rows, columns = self.grid.shape[:2]
         return rows * int(self.stride_px), columns * int(self.stride_px)
 
-    def tissue(self) -> np.ndarray:
-        """(cells, channels) of the stained cells. How much glass was scanned must not count."""
-        cells = _shrunk(self.density.astype(np.float32), self.grid.shape[:2])
-        return self.grid[cells.max(axis=2) > NOISE_DENSITY]
+    def is_stained(self) -> np.ndarray:
+        """For each cell. How much glass was scanned must enter no statistic."""
+        return self.at_cells(self.density.astype(np.float32)).max(axis=2) > NOISE_DENSITY
+
+    def at_cells(self, image: np.ndarray) -> np.ndarray:
+        """Each cell's mean of an image that covers the whole grid."""
+        return _shrunk(image, self.grid.shape[:2])
 
     def at_points(self, mask: np.ndarray) -> np.ndarray:
         """The share of each point that a mask of the frame covers."""

@@ -1,6 +1,6 @@
 """The small network between an encoder's features and a mask."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.encoder.features import POINTS, FrameFeatures
 
 _USUAL_DENSITY = 0.5
@@ -60,20 +59,6 @@ class Head(nn.Module):
         rules = self.rules(cells).float().contiguous()
         rules = functional.interpolate(rules, scale_factor=POINTS // 2, mode="bilinear")
         return rules[:, 0] + (rules[:, 1:] * (density.permute(0, 3, 1, 2) - _USUAL_DENSITY)).sum(1)
-
-    def measure(self, scans: Iterable[FrameFeatures]) -> None:
-        """Take each feature's mean and standard deviation from the tissue of these scans."""
-        count, sums = 0, np.zeros((2, len(self.mean)))
-        for cells in map(FrameFeatures.tissue, scans):
-            count += len(cells)
-            for start in range(0, len(cells), 1024):
-                part = torch.from_numpy(cells[start : start + 1024]).double()
-                sums += part.sum(0).numpy(), part.square().sum(0).numpy()
-        if count < 2:
-            raise UserError("These scans show no stained tissue. Look at them with action=check.")
-        mean, square = torch.from_numpy(sums / count)
-        self.mean.copy_(mean)
-        self.sd.copy_((square - mean.square()).clamp_min(1e-6).sqrt())
 
 
 def restored(weights: Mapping[str, np.ndarray]) -> Head:

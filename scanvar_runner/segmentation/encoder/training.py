@@ -50,7 +50,7 @@ class HeadModule(TrainingModule):
         self.scans, means = [], []
         for features, labelled in train:
             self.scans.append(list(self._regions(features, labelled, share)))
-            if len(tissue := features.tissue()):
+            if len(tissue := features.grid[features.is_stained()]):
                 means.append(self.network.standardised(tissue.mean(0, dtype=np.float32)))
         self.shifts = (_SHIFT * torch.stack(means) / len(means) ** 0.5).to(self.work_device)
         self.held_out = [own for pair in validation for own in self._regions(*pair, share)]

@@ -1,6 +1,7 @@
 """The steps of `method=encoder`: a scan's features, a head's weights, and its predictions."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
@@ -89,7 +90,7 @@ class HeadArchitecture:
 
 
 class TrainHead(Train):
-    imports: ClassVar = ("segmentation.encoder.training",)
+    imports: ClassVar = ("segmentation.encoder.training", "segmentation.encoder.statistics")
     architecture: HeadArchitecture = field(metadata=AS_BLUEPRINT)  # type: ignore[assignment]
     # Those of `train`, `validation` and `unlabelled`, in that order.
     features: tuple[Encode, ...] = field(kw_only=True)
@@ -106,7 +107,12 @@ class TrainHead(Train):
 
         return restored(work.load(self).arrays)
 
+    def learnt_from(self, work: Workspace) -> "Sequence[FrameFeatures]":
+        """The features of its training scans, or else of its unlabelled ones."""
+        return Loaded(self.features[: len(self.train) or None], lambda step: step.features(work))
+
     def fit(self, work: Workspace) -> "Trained":
+        from scanvar_runner.segmentation.encoder.statistics import adapt, measure
         from scanvar_runner.segmentation.encoder.training import HeadModule
         from scanvar_runner.training.job import Trained
         from scanvar_runner.training.loop import train
@@ -115,14 +121,15 @@ class TrainHead(Train):
         def example(pair: tuple[Encode, Truth]) -> "tuple[FrameFeatures, Labelled]":
             return pair[0].features(work), pair[1].for_training(work, self.margin_px)
 
-        own = Loaded(self.features[: len(self.train) or None], lambda step: step.features(work))
-        if isinstance(self.start, TrainHead):
+        own = self.learnt_from(work)
+        if not isinstance(self.start, TrainHead):
+            head = self.architecture.build(self.own_seed, channels=own[0].grid.shape[-1])
+            measure(head, own)
+        elif self.recipe.labelled:
             head = self.start.network(work)
         else:
-            head = self.architecture.build(self.own_seed, channels=own[0].grid.shape[-1])
-            head.measure(own)
-        if not self.recipe.labelled:
-            head.measure(own)
+            head = self.start.network(work)
+            adapt(head, self.start.learnt_from(work), own, passes=self.schedule.epochs)
             return Trained(weights_of(head.state_dict()), [], best_epoch=0, resumed_at_epoch=0)
         pairs = list(zip(self.features, self.train + self.validation, strict=True))
         parts = pairs[: len(self.train)], pairs[len(self.train) :]

@@ -36,7 +36,7 @@ _KINDS = {
 }
 _HEAD_ADAPTATIONS = {
     "FineTuning": "fine-tuning the whole head on the target's annotations",
-    "AdaptiveNorm": "standardising the features by the target's unlabelled tissue",
+    "AdaptiveNorm": "matching the features' means and spreads on the target's unlabelled tissue",
 }
 _LOSSES = {"cross_entropy": "binary cross-entropy", "dice": "the soft Dice loss of each image"}
 
