@@ -1,11 +1,12 @@
 """`--cfg job` against what a run is given."""
 
+from dataclasses import asdict
+
 import pytest
 import yaml
 from commands import finish, start
 
 from scanvar_runner.cli.composing import command_from
-from scanvar_runner.engine.keys import plain
 
 
 @pytest.mark.parametrize(
@@ -13,6 +14,7 @@ from scanvar_runner.engine.keys import plain
     [
         ("", "quick", 8, 60, False),
         ("cohort=lab.csv", "paper", 32, 200, False),
+        ("cohort=lab.csv method=encoder +method.digest=unread", "head", 64, 100, False),
         ("cohort=lab.csv budget=quick", "quick", 8, 60, True),
         ("budget=paper budget.epochs=200", "paper", 32, 200, True),
         ("cohort=lab.csv budget.epochs=2", "paper-modified", 32, 2, False),
@@ -26,7 +28,7 @@ def test_the_budget_that_is_shown_is_the_one_that_runs(
 ):
     shown = yaml.safe_load(scanvar("--cfg=job", *arguments.split()).text)["budget"]
     (experiment,) = command_from(arguments.split()).request.experiments.values()
-    assert plain(experiment.budget) == shown | {"name": name}
+    assert asdict(experiment.budget) == shown | {"name": name}
     assert (shown["width"], shown["epochs"]) == (width, epochs)
     assert (experiment.quicker_budget is None) == is_named
 

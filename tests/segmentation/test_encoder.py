@@ -46,7 +46,7 @@ def test_features_are_computed_once_and_every_remedy_applies(scanvar, encoder):
         pair for pair in adapted.entries("weights").items() if pair[1]["settings"]["unlabelled"]
     )
     after, before = adapted.arrays(key), adapted.arrays(record["settings"]["start"])
-    assert {name for name in after if (after[name] != before[name]).any()} == {"mean", "sd"}
+    assert {name for name in after if (after[name] != before[name]).any()} == {"mean", "sd", "gain"}
     cells = []
     base = adapted.entries("weights")[record["settings"]["start"]]["settings"]
     for stored in map(adapted.arrays, base["features"][: len(base["train"])]):
@@ -100,7 +100,7 @@ def test_adapting_undoes_a_scanner_s_shift_and_invents_nothing(share):
     def scan(share, gain=1.0, shift=0.0):
         truth = np.indices((60, 60))[0] < 60 * share
         grid = gain * (rng.normal(size=(60, 60, 2)) + np.dstack([8 * truth, 0 * truth])) + shift
-        return FrameFeatures(grid.astype("f2"), np.ones((240, 240, 3), "f2"), np.array(4))
+        return FrameFeatures(grid.astype("f2"), np.full((240, 240, 3), gain, "f2"), np.array(4))
 
     # A head that calls a cell foreground if its first feature is over 4 on the source.
     head, source = Head(2, 1, seed=0).requires_grad_(False), [scan(0.5)]
@@ -114,6 +114,7 @@ def test_adapting_undoes_a_scanner_s_shift_and_invents_nothing(share):
     assert (probabilities(head, target, (240, 240)) > 0.5).mean() > share + 0.005
     adapt(head, source, [target], passes=4)
     assert (probabilities(head, target, (240, 240)) > 0.5).mean() == pytest.approx(share, abs=0.004)
+    np.testing.assert_allclose(head.gain, 1 / 0.8, rtol=1e-3)
 
 
 class CellMeans:

@@ -22,11 +22,13 @@ class Head(nn.Module):
 
     mean: Tensor
     sd: Tensor
+    gain: Tensor  # of the densities; 1 until it is adapted to another scanner
 
     def __init__(self, channels: int, width: int, seed: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("sd", torch.ones(channels))
+        self.register_buffer("gain", torch.ones(3))
         self.narrow = nn.Linear(channels, width)
         self.context = nn.ModuleList(
             nn.Sequential(
@@ -58,7 +60,8 @@ class Head(nn.Module):
             cells = cells + block(cells)
         rules = self.rules(cells).float().contiguous()
         rules = functional.interpolate(rules, scale_factor=POINTS // 2, mode="bilinear")
-        return rules[:, 0] + (rules[:, 1:] * (density.permute(0, 3, 1, 2) - _USUAL_DENSITY)).sum(1)
+        colour = (density * self.gain - _USUAL_DENSITY).permute(0, 3, 1, 2)
+        return rules[:, 0] + (rules[:, 1:] * colour).sum(1)
 
 
 def restored(weights: Mapping[str, np.ndarray]) -> Head:

@@ -6,16 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scanvar_runner.colour.tissue import NOISE_DENSITY
 from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.encoder.features import FrameFeatures
 from scanvar_runner.segmentation.encoder.head import Head, probabilities
 
 _CELLS_AT_ONCE = 1024
+_DENSITIES, _FEATURES = slice(3), slice(3, None)  # among the channels of a cell
 
 
 def measure(head: Head, scans: Iterable[FrameFeatures]) -> None:
     """Take them from the tissue of the training scans."""
-    head.mean, head.sd = _mean_and_sd(_moments(scans).sum(0))
+    mean, sd = _mean_and_sd(_moments(scans).sum(0))
+    head.mean, head.sd = mean[_FEATURES], sd[_FEATURES]
 
 
 def adapt(
@@ -34,8 +37,11 @@ def adapt(
         share = own[0, 0] / own[:, 0].sum(0)
         mean, sd = _mean_and_sd(own.sum(0))
         wanted_mean, wanted_sd = _mean_and_sd(share * foreground + (1 - share) * background)
-        head.mean = mean + (trained_mean - wanted_mean) * sd / wanted_sd
-        head.sd = trained_sd * sd / wanted_sd
+        ratio = (sd / wanted_sd)[_FEATURES]
+        head.mean = mean[_FEATURES] + (trained_mean - wanted_mean[_FEATURES]) * ratio
+        head.sd = trained_sd * ratio
+        wanted, found = (m[_DENSITIES].clamp_min(NOISE_DENSITY) for m in (wanted_mean, mean))
+        head.gain = wanted / found
 
 
 def _moments(scans: Iterable[FrameFeatures], head: Head | None = None) -> Tensor:
@@ -56,7 +62,8 @@ def _tissue(scan: FrameFeatures, head: Head | None) -> Iterator[tuple[Tensor, Te
     chances = np.zeros(is_stained.shape)
     if head is not None:
         chances = scan.at_cells(probabilities(head, scan, scan.size_px))
-    cells, chances = scan.grid[is_stained], chances[is_stained]
+    density = scan.at_cells(scan.density.astype(np.float32)).astype(np.float16)
+    cells, chances = np.hstack([density[is_stained], scan.grid[is_stained]]), chances[is_stained]
     for start in range(0, len(cells), _CELLS_AT_ONCE):
         part = slice(start, start + _CELLS_AT_ONCE)
         yield torch.from_numpy(cells[part]).double(), torch.from_numpy(chances[part]).double()
