@@ -1,6 +1,6 @@
 """The small network between an encoder's features and a mask."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scanvar_runner.errors import UserError
 from scanvar_runner.segmentation.encoder.features import POINTS, FrameFeatures
 
 _USUAL_DENSITY = 0.5
@@ -23,11 +22,13 @@ class Head(nn.Module):
 
     mean: Tensor
     sd: Tensor
+    gain: Tensor  # of the densities; 1 until it is adapted to another scanner
 
     def __init__(self, channels: int, width: int, seed: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("sd", torch.ones(channels))
+        self.register_buffer("gain", torch.ones(3))
         self.narrow = nn.Linear(channels, width)
         self.context = nn.ModuleList(
             nn.Sequential(
@@ -59,21 +60,8 @@ class Head(nn.Module):
             cells = cells + block(cells)
         rules = self.rules(cells).float().contiguous()
         rules = functional.interpolate(rules, scale_factor=POINTS // 2, mode="bilinear")
-        return rules[:, 0] + (rules[:, 1:] * (density.permute(0, 3, 1, 2) - _USUAL_DENSITY)).sum(1)
-
-    def measure(self, scans: Iterable[FrameFeatures]) -> None:
-        """Take each feature's mean and standard deviation from the tissue of these scans."""
-        count, sums = 0, np.zeros((2, len(self.mean)))
-        for cells in map(FrameFeatures.tissue, scans):
-            count += len(cells)
-            for start in range(0, len(cells), 1024):
-                part = torch.from_numpy(cells[start : start + 1024]).double()
-                sums += part.sum(0).numpy(), part.square().sum(0).numpy()
-        if count < 2:
-            raise UserError("These scans show no stained tissue. Look at them with action=check.")
-        mean, square = torch.from_numpy(sums / count)
-        self.mean.copy_(mean)
-        self.sd.copy_((square - mean.square()).clamp_min(1e-6).sqrt())
+        colour = (density * self.gain - _USUAL_DENSITY).permute(0, 3, 1, 2)
+        return rules[:, 0] + (rules[:, 1:] * colour).sum(1)
 
 
 def restored(weights: Mapping[str, np.ndarray]) -> Head:
