@@ -4,9 +4,8 @@ recommend: true
 experiments:
   baseline: {regime: single}
   robust: {regime: robust}
-  robust-mild:
-    regime: robust
-    regime.training.augmentation.stain_scale: [0.8, 1.25]
+  glass-only: {regime: robust, regime.training.density_scale: [1.0, 1.0]}
+  densities-only: {regime: robust, regime.standardised: false}
   calibrate: {normalisation: calibrate}
   calibrate-affine: {normalisation: calibrate, normalisation.tone_curve: false}
   calibrate-1: {normalisation: calibrate, normalisation.most_slides: 1}

@@ -12,7 +12,7 @@ _MOST_HARM, _LEAST_GAIN = 0.02, 0.07
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    study = f"study='{Path(__file__).with_suffix('.yaml')}'"
+    study = f"study_file='{Path(__file__).with_suffix('.yaml')}'"
     for cohort in available(NODES, DEMO):
         out = bench.folder / cohort
         runs = (partial(run, cohort, out, study, f"seed={seed}") for seed in _SEEDS)

@@ -26,7 +26,7 @@ _ALLOWED_MM2 = 1  # a slide, above the plain network
 def rows(bench: Bench) -> Iterator[Row]:
     for cohort in available(NODES):
         out, painted = bench.folder / cohort, bench.folder / "painted"
-        run(cohort, out, f"study='{Path(__file__).with_suffix('.yaml')}'")
+        run(cohort, out, f"study_file='{Path(__file__).with_suffix('.yaml')}'")
         names = study_table(out, "false_nodes", "means").groupby("name", sort=False).experiment
         scans = paint_out(manifest(cohort), painted)
         folds = scans.slide.map(pd.read_csv(out / "scores.csv").groupby("slide").fold.first())
@@ -34,6 +34,8 @@ def rows(bench: Bench) -> Iterator[Row]:
         for name, experiment in names.first().items():
             timed = bench.once(partial(_false_mm2, experiment, scans, folds, painted, out))
             areas[name] = timed.result
+            if name == "finetune":  # at home the experiment uses the plain network instead
+                areas[name] = areas[name][[s != t for s, t in areas[name].index]]
             note = ", ".join(f"{s} on {t} {mm2:.2f}" for (s, t), mm2 in areas[name].items())
             is_met = (areas[name] - areas["plain"]).max() <= _ALLOWED_MM2
             if not name.endswith(("plain", "by-scan")):
