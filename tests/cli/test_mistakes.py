@@ -7,7 +7,7 @@ SMALL_SMP = "method=smp method.pretrained=false method.encoder=tu-resnet10t budg
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("method=unnet", "Choose from external, hac"),
+        ("method=unnet", "external, hac, hct"),
         ("metod=unet", "no option named metod"),
         ("+metod=unet", "no option named metod"),
         ("+method.depth=3", "no option named method.depth"),

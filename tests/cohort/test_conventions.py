@@ -10,7 +10,7 @@ from PIL import Image
 from slide_files import blob, inside, picture, write_asap, write_image
 
 from scanvar_runner.cohort.annotations.convention import decide
-from scanvar_runner.cohort.annotations.reader import read_annotation, survey
+from scanvar_runner.cohort.annotations.reader import read_annotation, read_contents
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.problems import refuse_on_errors
 from scanvar_runner.cohort.scan import Labels, Reading, ScannerSettings
@@ -54,7 +54,7 @@ def read(tmp_path):
     def masks(annotations, predictions=(), **settings):
         labels, role = Labels(**settings), bool(predictions)
         files = [
-            {path: survey(path, labels.for_role(is_prediction)) for path in map(write, own)}
+            {path: read_contents(path, labels.for_role(is_prediction)) for path in map(write, own)}
             for is_prediction, own in ((False, annotations), (True, predictions))
         ]
         conventions = decide(*files, labels)
@@ -175,7 +175,7 @@ def test_binary_masks_and_instance_ids_need_no_setting(read):
 def test_the_decision_is_put_in_a_sentence(tmp_path):
     labels = Labels(include=["2"], ignore=["255"])
     truths, maps = (
-        {(path := write_image(tmp_path / name, pixels)): survey(path, labels)}
+        {(path := write_image(tmp_path / name, pixels)): read_contents(path, labels)}
         for name, pixels in (("a.png", values(2, 1, 255)), ("b.tif", CHANCE))
     )
     assert [convention.sentence for convention in decide(truths, maps, labels)] == [

@@ -10,7 +10,7 @@ import shapely
 from PIL import Image
 from shapely.geometry import shape
 
-from scanvar_runner.cohort.annotations.reader import read_annotation, survey
+from scanvar_runner.cohort.annotations.reader import read_annotation, read_contents
 from scanvar_runner.cohort.listing.manifest import load_cohort
 from scanvar_runner.cohort.overview import Geometry, Overview
 from scanvar_runner.cohort.scan import Labels, Reading, ScannerSettings
@@ -147,7 +147,7 @@ def test_annotations_match_shapely(real_data, kind, count, areas):
             with pytest.raises(UserError, match=r"None of its shapes|does not close"):
                 read_annotation(reading, overview, Labels(), scanner)
             continue
-        labels = Labels(include=survey(path, Labels()).groups)
+        labels = Labels(include=read_contents(path, Labels()).groups)
         found = read_annotation(reading, overview, labels, scanner).mask
 
         x, y = (
