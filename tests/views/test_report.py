@@ -272,5 +272,6 @@ def test_a_recommendation_follows_the_findings(scanvar, demo, tmp_path):
     run = scanvar(*common, f"study_file={study}", report=True)
     html = (run.out / "report.html").read_text(encoding="utf-8")
     assert re.findall("<h2>(.*)</h2>", html)[:2] == ["Findings", "Recommendation"]
-    *_, chosen = read_csv(*run.out.glob("study-*/recommendation.csv"))
-    assert f"{chosen['has']} {chosen['name']} {chosen['experiment']}" in words(run)
+    advice = read_csv(*run.out.glob("study-*/recommendation.csv"))
+    assert [row["has"] for row in advice] == ["nothing", "images"]
+    assert all(f"{row['has']} {row['name']} {row['measure']}" in words(run) for row in advice)
