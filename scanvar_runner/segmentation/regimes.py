@@ -81,12 +81,15 @@ class Robust(Recipe):
     cost: ClassVar = 1.1
     augmentation: Augmentation
     density_scale: Range  # of each of red, green and blue, above the glass
+    emptied_share: Annotated[float, Field(ge=0, lt=1, strict=True)] = field(
+        default=0.0, metadata=ADDED
+    )
 
     def fit(self, job: "Job") -> "Trained":
         from scanvar_runner.segmentation.robust import RobustModule
         from scanvar_runner.training.loop import train
 
-        return train(RobustModule(job, self.augmentation, self.density_scale))
+        return train(RobustModule(job, self.augmentation, self.density_scale, self.emptied_share))
 
 
 @options

@@ -53,8 +53,11 @@ class SegmentationModule(TrainingModule):
         hold_frozen_statistics(self.network)
 
     def augmented(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
-        images, masks = self.augmenter.flip(self.drawn(chosen), self.fetch(self.masks, chosen))
+        images, masks = self.augmenter.flip(*self.examples(chosen))
         return self.augmenter.recolour(images.float()), masks
+
+    def examples(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        return self.drawn(chosen), self.fetch(self.masks, chosen)
 
     def drawn(self, chosen: Tensor) -> Tensor:
         return self.fetch(self.images, chosen)

@@ -208,6 +208,17 @@ def test_taking_out_the_white_point_leaves_faint_tissue_faint():
     assert torch.allclose(Standardised(torch.nn.Identity(), False)(glass * tissue), tissue)
 
 
+def test_robust_shows_some_images_with_glass_where_their_nodes_were(job):
+    module = RobustModule(job(), ROBUST.augmentation, (1.0, 1.0), emptied_share=0.3)
+    module.generator.manual_seed(0)
+    images, masks = module.examples(torch.zeros(200, dtype=torch.long))
+    is_node, emptied = module.masks[0, ..., 0] > 0, ~masks[..., 0].flatten(1).any(1).bool()
+    assert emptied.float().mean() == pytest.approx(0.3, abs=0.08)
+    assert (images[emptied][:, is_node] == module.glass[0]).all()
+    assert (masks[~emptied] == module.masks[0]).all()
+    assert torch.allclose(images[~emptied], module.images[0].float().clamp_min(1), atol=0.01)
+
+
 def test_robust_scales_each_channels_density_by_one_factor_for_the_whole_image(job):
     module = RobustModule(job(), ROBUST.augmentation, ROBUST.density_scale)
     module.generator.manual_seed(0)

@@ -27,7 +27,10 @@ _KINDS = {
         "recoloured views"
     ),
     "Supervised": "supervised training",
-    "Robust": "supervised training with each colour channel's density scaled at random",
+    "Robust": (
+        "supervised training with each colour channel's density scaled at random, and with glass "
+        "over the foreground in a share of the images"
+    ),
     "FineTuning": "fine-tuning on the target's annotations",
     "Adversarial": "domain-adversarial training against the other scanners' images",
     "AdaptiveNorm": "recomputing batch-norm statistics on the target's images",
