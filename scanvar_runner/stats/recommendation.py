@@ -89,11 +89,13 @@ def recommend(figures: Sequence[Validated]) -> Iterator[Advice]:
         rivals = [one for one in rivals if one not in barred]
         best: Validated | None = None
         for has in NEEDS:
+            note = f"all that need {has} are ruled out"
             if own := [one for one in rivals if one.needs == has]:
                 rival = max(own, key=_score)
                 note = f"needing {has} gains at most {_WORTHWHILE} on validation slides"
                 if best is None or _score(rival) > _score(best) + _WORTHWHILE:
                     best, note = rival, "best on validation slides"
+            if best and any(one.needs == has for one in (*rivals, *barred)):
                 caution = _caution(best)
                 if names := [one.name for one in _affordable(barred, has)]:
                     caution += f" Ruled out for false area on node-free slides: {', '.join(names)}."

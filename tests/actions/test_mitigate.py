@@ -70,6 +70,12 @@ def test_the_choice_follows_validation_and_prefers_what_needs_less():
     assert not any(found.caution for found in recommend(figures))
     chosen = {found.has: found.choice.name for found in recommend(figures)}
     assert chosen == {"nothing": "b", "images": "b", "labels": "d"}
+    barred = [*figures[:2], replace(figures[2], validation_false_mm2=40)]
+    _, with_images = recommend(barred)
+    assert (with_images.choice.name, with_images.note) == (
+        "b",
+        "all that need images are ruled out",
+    )
     figures[1] = replace(figures[1], validation_false_mm2=40)
     assert [found.choice.name for found in recommend(figures)] == ["a", "c", "d"]
     assert "Ruled out for false area on node-free slides: b" in next(recommend(figures)).caution
