@@ -1,37 +1,15 @@
 """What an exported file does around its network, written once for ONNX and for PyTorch.
 
-Images are (n, 3, height, width) floats from 0 to 255. The product maps a scan's colours and then
-shrinks it, and the other order gives other masks. So a file has to shrink the scan itself.
+The product maps a scan's colours and then shrinks it, and the other order gives other masks. So a
+file has to shrink the scan itself.
 """
-
-from typing import Any, Protocol
 
 import numpy as np
 
-Tensor = Any  # of either format. It has arithmetic and `@`, also with a number on its right
+from scanvar_runner.exports.framing import Found
+from scanvar_runner.exports.operators import Operators, Tensor, along
 
 _FAINTEST = 1e-30  # a probability that still has a logarithm
-
-
-class Operators(Protocol):
-    def __call__(self, name: str, *inputs: Tensor) -> Tensor:
-        """ONNX's Floor, Min, Max, Sigmoid, Log, Transpose or GlobalAveragePool."""
-
-    def constant(self, values: np.ndarray) -> Tensor: ...
-
-    def below(self, values: Tensor, limit: Tensor) -> Tensor:
-        """1 or 0."""
-
-    def channel(self, rgb: Tensor, number: int) -> Tensor:
-        """(n, 1, height, width)."""
-
-    def length(self, rgb: Tensor, axis: int) -> Tensor: ...
-
-    def places(self, rgb: Tensor, axis: int) -> Tensor:
-        """(1, length), counting from 0."""
-
-    def look_up(self, rows: Tensor) -> Tensor:
-        """The image of a colour table's (n, 1, height, width) rows."""
 
 
 def recoloured(op: Operators, rgb: Tensor) -> Tensor:
@@ -40,46 +18,47 @@ def recoloured(op: Operators, rgb: Tensor) -> Tensor:
     return op.look_up(red + green * 256 + blue * 65536)  # which float32 still holds exactly
 
 
-def squared(op: Operators, raw: Tensor, side_px: int, keeps_aspect: bool) -> Tensor:
-    """The recoloured image, resized to a square and padded with its recoloured glass."""
-    square, weights, covered = _numbers(op, side_px), [], []
-    is_mixed = op.below((op.length(raw, 2) - side_px) * (op.length(raw, 3) - side_px), 0)
-    for axis in 2, 3:
-        start, span = _place(op, raw, axis, side_px, keeps_aspect)
-        own = op("Transpose", square) - start
-        covered.append(op.below(own, span) - op.below(own, 0))
-        length, places = op.length(raw, axis), op.places(raw, axis)
-        resizing = _resizing(op, own, span, places, length)
+def squared(op: Operators, raw: Tensor, frame: Found, side_px: int, keeps_aspect: bool) -> Tensor:
+    """The recoloured frame, resized to a square. Whatever was not scanned is recoloured glass."""
+    weights = []
+    is_mixed = op.below((frame.length[2] - side_px) * (frame.length[3] - side_px), 0)
+    for axis, other in (2, 3), (3, 2):
+        start, span = _place(op, frame, axis, side_px, keeps_aspect)
+        new = along(op, _numbers(op, side_px), axis) - start
+        old = along(op, op.places(raw, axis), other) - frame.start[axis]
+        resizing = _resizing(op, new, span, old, frame.length[axis])
         if not keeps_aspect:
-            resizing = resizing + is_mixed * (
-                _mixed_resizing(op, own, span, places, length) - resizing
-            )
-        weights.append(resizing * covered[-1])
-    shrunk = weights[0] @ recoloured(op, raw) @ op("Transpose", weights[1])
-    if keeps_aspect:
-        padding = op.below(covered[0] * op("Transpose", covered[1]), 1)
-        shrunk = shrunk + padding * recoloured(op, _glass(op, op("Floor", raw + 0.5)))
-    return _rounded(op, shrunk)
+            mixed = _mixed_resizing(op, new, span, old, frame.length[axis])
+            resizing = resizing + is_mixed * (mixed - resizing)
+        weights.append(resizing * (op.below(new, span) - op.below(new, 0)))
+    glass = recoloured(op, frame.glass)
+    on_glass = (recoloured(op, raw) - glass) * frame.scanned
+    return _rounded(op, weights[0] @ on_glass @ weights[1] + glass)
 
 
-def unsquared(op: Operators, logits: Tensor, raw: Tensor, side_px: int) -> Tensor:
-    """A square's logits at the size of `raw`. As in the product, probabilities are resized."""
+def unsquared(op: Operators, logits: Tensor, frame: Found, side_px: int) -> Tensor:
+    """A square's logits at the size of the scan. As in the product, probabilities are resized."""
     chances = [op("Sigmoid", logits * sign) for sign in (1, -1)]
-    return logit(op, *(at_size(op, own, raw, side_px, keeps_aspect=True) for own in chances))
+    return logit(op, *(at_size(op, own, frame, side_px, True) for own in chances), frame)
 
 
-def logit(op: Operators, inside: Tensor, outside: Tensor) -> Tensor:
+def logit(op: Operators, inside: Tensor, outside: Tensor, frame: Found) -> Tensor:
+    """Beyond the frame, all is background."""
+    outside = outside + op.below(frame.scanned, 1)
     return op("Log", op("Max", inside, _FAINTEST)) - op("Log", op("Max", outside, _FAINTEST))
 
 
-def at_size(op: Operators, square: Tensor, raw: Tensor, side_px: int, keeps_aspect: bool) -> Tensor:
-    """The part of a square that shows `raw`, at its size."""
+def at_size(
+    op: Operators, square: Tensor, frame: Found, side_px: int, keeps_aspect: bool
+) -> Tensor:
+    """The part of a square that shows the frame, put back in a scan of zeros."""
     weights = []
-    for axis in 2, 3:
-        start, span = _place(op, raw, axis, side_px, keeps_aspect)
-        own, length = op("Transpose", op.places(raw, axis)), op.length(raw, axis)
-        weights.append(_resizing(op, own, length, _numbers(op, side_px) - start, span))
-    return weights[0] @ square @ op("Transpose", weights[1])
+    for axis, other in (2, 3), (3, 2):
+        start, span = _place(op, frame, axis, side_px, keeps_aspect)
+        new = along(op, op.places(frame.scanned, axis), axis) - frame.start[axis]
+        old = along(op, _numbers(op, side_px), other) - start
+        weights.append(_resizing(op, new, frame.length[axis], old, span))
+    return (weights[0] @ square @ weights[1]) * frame.scanned
 
 
 def enlarged(op: Operators, square: Tensor, from_px: int, to_px: int) -> Tensor:
@@ -89,17 +68,17 @@ def enlarged(op: Operators, square: Tensor, from_px: int, to_px: int) -> Tensor:
 
 
 def _place(
-    op: Operators, raw: Tensor, axis: int, side_px: int, keeps_aspect: bool
+    op: Operators, frame: Found, axis: int, side_px: int, keeps_aspect: bool
 ) -> tuple[Tensor, Tensor]:
-    """Where the image starts within the square, and how far it reaches."""
-    length = op.length(raw, axis)
-    longest = op("Max", op.length(raw, 2), op.length(raw, 3)) if keeps_aspect else length
+    """Where the frame starts within the square, and how far it reaches."""
+    length = frame.length[axis]
+    longest = op("Max", *frame.length.values()) if keeps_aspect else length
     span = op("Max", _rounded(op, length * side_px / longest), 1)
     return op("Floor", (span - side_px) / -2), span
 
 
 def _resizing(op: Operators, new: Tensor, count: Tensor, old: Tensor, length: Tensor) -> Tensor:
-    """Weights from a row of `length` places to a column of `count`.
+    """Weights from the `old` places, of which there are `length`, to `count` new ones across them.
 
     Each averages over its own width, or over one old pixel. That is OpenCV's area rule when it
     shrinks, and its bilinear one when it enlarges.
@@ -120,24 +99,6 @@ def _mixed_resizing(
 
 def _shares(op: Operators, left: Tensor, width: Tensor, old: Tensor) -> Tensor:
     return op("Max", op("Min", left + width, old + 1) - op("Max", left, old), 0) / width
-
-
-def _glass(op: Operators, rgb: Tensor) -> Tensor:
-    """(n, 3, 1, 1), by the rule of `colour.tissue.glass_colour`."""
-    red, green, blue = (op.channel(rgb, number) for number in range(3))
-    grey = op("Floor", red * 0.299 + green * 0.587 + blue * 0.114 + 0.5)
-    brightest = _level_at(op, grey, 1, 0.99)
-    is_bright = op.below(brightest * 0.94 - 1e-3, grey)
-    return _level_at(op, rgb, is_bright, op("GlobalAveragePool", is_bright) / 2)
-
-
-def _level_at(op: Operators, levels: Tensor, counted: Tensor, share: Tensor) -> Tensor:
-    """The lowest level up to which this share of all pixels is counted, found bit by bit."""
-    found: Tensor = 0
-    for bit in (2**power for power in reversed(range(8))):
-        darker = op("GlobalAveragePool", op.below(levels, found + bit) * counted)
-        found = op.below(darker, share) * bit + found
-    return found
 
 
 def _rounded(op: Operators, values: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from scanvar_runner.colour.table import ColourTable
 from scanvar_runner.exports import layers
+from scanvar_runner.exports.framing import Found, Framing, find_frame
 from scanvar_runner.training.model_settings import ModelSettings
 
 
@@ -26,10 +27,11 @@ class Maps:
 
 @dataclass(frozen=True)
 class Square:
-    """With one, the file takes an image of any size, and makes the network's input from it."""
+    """With one, the file takes a whole scan, and makes the network's input from it."""
 
     side_px: int
     fit: Literal["pad", "stretch"]
+    framing: Framing
     maps: Maps | None = None  # with these, the object's map comes back at the image's size
 
 
@@ -48,7 +50,8 @@ def build_in(
     raw = op("Cast", _Value(op, image.name), to=TensorProto.FLOAT)
     raw = (raw if is_planar else op("Transpose", raw, perm=[0, 3, 1, 2])) * (255 * std) + 255 * mean
     if square:
-        rgb = layers.squared(op, raw, square.side_px, square.fit == "pad")
+        frame = find_frame(op, raw, square.framing)
+        rgb = layers.squared(op, raw, frame, square.side_px, square.fit == "pad")
         _free_sides(image, 2 if is_planar else 1)
     else:
         rgb = layers.recoloured(op, raw)
@@ -60,7 +63,7 @@ def build_in(
         graph.node.insert(place, node)
     if square and square.maps:
         before = len(op.nodes)
-        _unsquare(op, graph, declared, raw, square, square.maps)
+        _unsquare(op, graph, declared, frame, square, square.maps)
         graph.node.extend(op.nodes[before:])
     onnx.save(model, target, "protobuf")
 
@@ -69,7 +72,7 @@ def _unsquare(
     op: "_Graph",
     graph: onnx.GraphProto,
     declared: ModelSettings,
-    raw: "_Value",
+    frame: Found,
     square: Square,
     maps: Maps,
 ) -> None:
@@ -89,7 +92,7 @@ def _unsquare(
     def at_size(chances: _Value) -> _Value:
         if maps.side_px != square.side_px:
             chances = layers.enlarged(op, chances, maps.side_px, square.side_px)
-        return layers.at_size(op, chances, raw, square.side_px, square.fit == "pad")
+        return layers.at_size(op, chances, frame, square.side_px, square.fit == "pad")
 
     own = op.channel(planes, (maps.foreground or 0) * (maps.channels > 1))
     if maps.output == "classes":
@@ -101,7 +104,7 @@ def _unsquare(
             rivals = [op.channel(planes, n) for n in range(maps.channels) if n != maps.foreground]
             top = op("Max", *rivals)
             own = own - top - op("Log", op("Sum", *(op("Exp", one - top) for one in rivals)))
-        result = layers.logit(op, *(at_size(op("Sigmoid", own * sign)) for sign in (1, -1)))
+        result = layers.logit(op, *(at_size(op("Sigmoid", own * sign)) for sign in (1, -1)), frame)
     op("Transpose", result, perm=[0, 1, 2, 3] if is_planar else [0, 2, 3, 1])
     op.nodes[-1].output[0] = name
     sides = ["scan_height", "scan_width"]
@@ -123,7 +126,7 @@ class _Value:
 
 
 class _Graph:
-    """`layers.Operators` that mean the same in every opset from 9 on."""
+    """`Operators` that mean the same in every opset from 9 on."""
 
     def __init__(self, prefix: str, table: ColourTable) -> None:
         self.prefix, self.nodes = prefix, list[onnx.NodeProto]()
@@ -152,6 +155,9 @@ class _Graph:
         shape, one = self._taken(self("Shape", rgb), [axis]), np.ones(1, "f4")
         ones = self("ConstantOfShape", shape, value=numpy_helper.from_array(one))
         return self._floats(self("NonZero", ones))
+
+    def around(self, name: str, values: _Value, side_px: int) -> _Value:
+        return self(name, values, kernel_shape=[side_px] * 2, pads=[side_px // 2] * 4)
 
     def look_up(self, rows: _Value) -> _Value:
         numbers = self("Cast", self._taken(rows, 0, axis=1), to=TensorProto.INT32)

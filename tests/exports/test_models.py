@@ -19,6 +19,7 @@ from scanvar_runner import api
 from scanvar_runner.colour.pixels import recoloured
 from scanvar_runner.colour.table import COLOURS, tabulated
 from scanvar_runner.engine.hardware import Hardware
+from scanvar_runner.exports.framing import Framing
 from scanvar_runner.exports.onnx_graph import Maps, Square, build_in
 from scanvar_runner.segmentation.external import probabilities
 from scanvar_runner.segmentation.letterbox import square_image
@@ -28,6 +29,7 @@ from scanvar_runner.training.model_settings import ModelSettings
 from scanvar_runner.views.wording import MINUS
 
 MEAN, STD = np.array([0.485, 0.456, 0.406], "f4"), np.array([0.229, 0.224, 0.225], "f4")
+WHOLE = Framing(None, (0, 0, 0), fills_with_white=False)
 
 
 def raw_scans(scans):
@@ -167,7 +169,7 @@ def test_any_declared_input_is_mapped_exactly(tmp_path, scaling, layout, kind, o
 def test_a_file_resizes_scans_of_any_size_as_the_product_does(tmp_path, fit):
     table = api.ColourTable("a", "b", tabulated(lambda picture: picture.rgb * np.uint8(3)))
     own = ModelSettings(save_darkness(tmp_path / "lab.onnx", 0, opset=9), "byte")
-    build_in(table, own, tmp_path / "new.onnx", Square(64, fit))
+    build_in(table, own, tmp_path / "new.onnx", Square(64, fit, WHOLE))
     session, scan = onnxruntime.InferenceSession(tmp_path / "new.onnx"), synthetic_scan(1, "D")[0]
     for size in (64, 64), (301, 97), (75, 128), (77, 128), (40, 23), (151, 37), (64, 30), (500, 2):
         mapped = recoloured(frame_of(rgb := cv2.resize(scan, size), None), table.apply)
@@ -212,7 +214,7 @@ def test_any_segmenter_gives_its_mask_at_the_scans_size(tmp_path, output, layout
     model = ExternalModel(path=path, scaling="unit", threshold=0.5, margin_px=0, **declared)
     table = api.ColourTable("a", "b", tabulated(lambda picture: picture.rgb))
     maps = Maps(64 // stride, output, 1 if output == "classes" else 3, 1)
-    build_in(table, model, tmp_path / "new.onnx", Square(64, fit, maps))
+    build_in(table, model, tmp_path / "new.onnx", Square(64, fit, WHOLE, maps))
 
     frame = frame_of(synthetic_scan(1)[0], None)
     batch = (frame.rgb if is_nhwc else frame.rgb.transpose(2, 0, 1))[None] / np.float32(255)

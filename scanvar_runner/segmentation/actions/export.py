@@ -65,11 +65,14 @@ def perform(command: Command) -> None:
         needs_plain, plain_card = True, replace(_card(finished, chapter, result), lacking=[lack])
     if has_network and needs_plain:
         with exporting(_directory(command, finished), plain_card) as files:
-            write_networks(command, finished, (), files, plain_card)
+            write_networks(command, finished, None, files, plain_card)
     shown = finished if needs_plain else mapped[0]
     name = f"fold-{shown.members[-1].fold}.{command.request.export_format}"
     if (last := _directory(command, shown) / name).exists():
-        _show_scoring(shown, result, last, is_mapped=not needs_plain)
+        _show_folds(result, last.with_name("folds.csv"))
+        # method=external makes squares itself, so it cannot feed a file that takes whole scans.
+        if needs_plain or experiment.budget.patches:
+            _show_scoring(shown, last, is_mapped=not needs_plain)
 
 
 def _mapped(
@@ -87,7 +90,7 @@ def _mapped(
 
 
 def _with_map(command: Command, finished: FinishedExperiment, card: Card) -> None:
-    fitted, frames = fit_map(command, finished, card.result)
+    fitted, samples = fit_map(command, finished, card.result)
     method, mapped = finished.experiment.method, replace(finished, colour_map=fitted.table)
     with exporting(_directory(command, finished), card) as files:
         write_map(fitted, card.result.record, files, card)
@@ -95,9 +98,9 @@ def _with_map(command: Command, finished: FinishedExperiment, card: Card) -> Non
             if isinstance(method, EncoderSegmenter):
                 raise UserError(_NO_HEAD)
             if isinstance(method, Network):
-                write_networks(command, mapped, frames, files, card)
+                write_networks(command, mapped, samples, files, card)
             elif finished.identity.settings["method"]["kind"] == ExternalModel.__name__:
-                write_own_model(command, mapped, frames, files, card)
+                write_own_model(command, mapped, samples, files, card)
 
 
 def _directory(command: Command, finished: FinishedExperiment) -> Path:
@@ -131,9 +134,14 @@ def _card(finished: FinishedExperiment, chapter: Chapter, result: Results) -> Ca
     return card
 
 
-def _show_scoring(
-    finished: FinishedExperiment, result: Results, last: Path, is_mapped: bool
-) -> None:
+def _show_folds(result: Results, folds: Path) -> None:
+    slides = {row["slide"]: row for row in result.tables["scores"] + result.tables["consistency"]}
+    write_whole(folds, Table("folds", "slide patient fold", rows=slides.values()).csv().encode())
+    say(f"\nEach has learnt from the slides of all other folds; {folds} lists its own.")
+    say("That file holds slide and patient ids, so leave it out of what you pass on.")
+
+
+def _show_scoring(finished: FinishedExperiment, last: Path, is_mapped: bool) -> None:
     budget, settings = finished.experiment.budget, finished.identity.settings
     declared = [f"method.path={last}", f"method.input_px={budget.input_px}"]
     declared += ["method.scaling=unit", "method.output=logits"]
@@ -149,11 +157,6 @@ def _show_scoring(
         declared.append(f"target={finished.partner}")
     elif not finished.experiment.regime.pooled:
         declared.append(f"statistics.reference={finished.source}")
-    slides = {row["slide"]: row for row in result.tables["scores"] + result.tables["consistency"]}
-    table = Table("folds", "slide patient fold", rows=slides.values())
-    write_whole(folds := last.with_name("folds.csv"), table.csv().encode())
-    say(f"\nEach has learnt from the slides of all other folds; {folds} lists its own.")
-    say("That file holds slide and patient ids, so leave it out of what you pass on.")
     say("To score the last on those, with the same cohort and scanner settings:")
     say(f"  scanvar-run method=external {shlex.join(declared)} cohort=...")
     if finished.inputs.artefacts != settings.get("artefacts", "remove"):

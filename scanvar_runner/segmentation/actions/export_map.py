@@ -1,9 +1,12 @@
 """An experiment's colour map, fitted as its folds fitted theirs, but on every scan that it read."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from scanvar_runner.actions.command import Command
+from scanvar_runner.cohort.artefact_kinds import Artefact
 from scanvar_runner.cohort.frame import Frame
+from scanvar_runner.cohort.overview import Overview
 from scanvar_runner.colour.normalisers import Calibration, MosaicNormaliser
 from scanvar_runner.engine import needs
 from scanvar_runner.engine.step import Place
@@ -16,6 +19,7 @@ from scanvar_runner.exports.colour_map import (
     table_of,
 )
 from scanvar_runner.exports.fitting import READ_OTHERWISE, fitted
+from scanvar_runner.exports.framing import Framing, stain_hue
 from scanvar_runner.scans.aligning import register
 from scanvar_runner.scans.normalising import (
     NO_FOLD,
@@ -31,10 +35,18 @@ from scanvar_runner.views.results import Results
 from scanvar_runner.views.wording import evenly
 
 
+class Samples(NamedTuple):
+    """Some of a scanner's scans, on which an exported file is tried."""
+
+    overviews: list[Overview]
+    frames: list[Frame]
+    framing: Framing
+
+
 def fit_map(
     command: Command, finished: FinishedExperiment, result: Results
-) -> tuple[FittedMap, list[Frame]]:
-    """From the colours of `finished.partner`, with some of that scanner's frames."""
+) -> tuple[FittedMap, Samples]:
+    """From the colours of `finished.partner`, with some of that scanner's scans."""
     experiment, partner, store = finished.experiment, finished.partner, command.folder.store
     normaliser = experiment.normalisation
     assert normaliser
@@ -53,10 +65,15 @@ def fit_map(
         raise UserError(READ_OTHERWISE)
     with fitted(command, record, [step]) as runner:
         found = runner.load(step)
-        frames = [scan.frame(runner, experiment.margin_px) for scan in evenly(own, MOST_SAMPLES)]
+        overviews = {scan: scan.overview(runner) for scan in evenly(own, MOST_SAMPLES)}
+        frames = [s.frame_of(whole, runner, experiment.margin_px) for s, whole in overviews.items()]
+        has_white = any(runner.facts(s)["artefacts"][Artefact.WHITE_UNSCANNED.column] for s in own)
+    samples = Samples(
+        [*overviews.values()], frames, Framing(experiment.margin_px, stain_hue(frames), has_white)
+    )
     table = table_of(recolouring(normaliser, found.arrays), frames, finished.source, partner)
     slides, mpp = found.facts.get("slides", slides), finished.inputs.overview_mpp
-    return FittedMap(table, found.arrays, frames, slides, mpp), frames
+    return FittedMap(table, found.arrays, frames, slides, mpp), samples
 
 
 def _on_all(
