@@ -1,12 +1,10 @@
 """Time and disk for unfinished steps, from small samples on this machine. Nothing is stored."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from scanvar_runner.actions.sweep import Sweep
 from scanvar_runner.engine.runner import thread_count
-from scanvar_runner.engine.step import Cost, Step, upstream
-from scanvar_runner.training.step import Training
+from scanvar_runner.engine.step import Cost, Step
 
 _ENTRY_BYTES = 16_000  # a record and compressed masks, in whole disk blocks
 _START_UP_S = 5.0
@@ -14,14 +12,11 @@ _START_UP_S = 5.0
 
 def estimate(missing: Sequence[Step], sweep: Sweep) -> Cost:
     request, timed = sweep.command.request, dict[object, Cost]()
-    # MLflow holds a copy of the weights under each experiment that uses them.
-    unprobed = (one.plan for one in sweep.distinct if not one.experiment.probe)
-    copies = Counter(s.key for p in unprobed for s in upstream(p.goals) if isinstance(s, Training))
     seconds, size = _START_UP_S, 0.0
     for step in missing:
         cost = step.cost(request.hardware, timed)
         seconds += cost.seconds / (1 if step.runs_alone(request.hardware) else thread_count())
-        size += cost.bytes * (1 + request.mlflow.enabled * copies[step.key]) + _ENTRY_BYTES
+        size += cost.bytes + _ENTRY_BYTES
     return Cost(seconds, size)
 
 

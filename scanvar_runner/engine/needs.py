@@ -42,7 +42,7 @@ class Needs:
         self.of_experiments = {}
         for record in records.experiments(folder):
             validation = [study.validation.get(record.name) for study in studies]
-            listed = read_json(_file(folder, record.name))
+            listed = saved(folder, record.name)
             self.of_experiments[record.name] = self.upstream(
                 [record.cells, list(record.trainings), validation, listed]
             )
@@ -52,7 +52,7 @@ class Needs:
 
     def upstream(self, values: Any) -> set[str]:
         """The keys anywhere in a JSON value, and all that their results were made from."""
-        found, new = set[str](), set(_keys_in(values))
+        found, new = set[str](), set(keys_in(values))
         while new:
             found |= new
             new = {key for own in new for key in self._inputs(own)} - found
@@ -61,13 +61,13 @@ class Needs:
 
 def _inputs(folder: StudyFolder, key: str) -> list[str]:
     record = folder.store.record(key)
-    return list(_keys_in(record["settings"])) if record else []
+    return list(keys_in(record["settings"])) if record else []
 
 
-def _keys_in(value: Any) -> Iterator[str]:
+def keys_in(value: Any) -> Iterator[str]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _keys_in(item)
+            yield from keys_in(item)
     elif isinstance(value, str) and KEY.fullmatch(value):
         yield value
 

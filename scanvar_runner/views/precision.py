@@ -1,9 +1,8 @@
 """In what precision an experiment's networks ran. Its shards may have met unlike hardware."""
 
-import json
-import re
 from collections.abc import Iterable, Sequence
 
+from scanvar_runner.engine.needs import keys_in
 from scanvar_runner.engine.store import Store
 from scanvar_runner.rows import Row
 
@@ -24,8 +23,8 @@ def _stored(store: Store, keys: Iterable[str]) -> list[Row]:
 
 def _named(entries: Iterable[Row], kind: str) -> set[str]:
     """The keys of that kind that the entries were made from."""
-    settings = json.dumps([entry["settings"] for entry in entries])
-    return set(re.findall(f"{kind}/[0-9a-f]{{24}}", settings))
+    keys = keys_in([entry["settings"] for entry in entries])
+    return {key for key in keys if key.startswith(f"{kind}/")}
 
 
 def _recorded(entries: Iterable[Row]) -> set[str]:
