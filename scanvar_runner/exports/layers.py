@@ -39,10 +39,10 @@ def squared(op: Operators, raw: Tensor, frame: Found, side_px: int, keeps_aspect
 def unsquared(op: Operators, logits: Tensor, frame: Found, side_px: int) -> Tensor:
     """A square's logits at the size of the scan. As in the product, probabilities are resized."""
     chances = [op("Sigmoid", logits * sign) for sign in (1, -1)]
-    return logit(op, *(at_size(op, own, frame, side_px, True) for own in chances), frame)
+    return logit(op, frame, *(at_size(op, own, frame, side_px, True) for own in chances))
 
 
-def logit(op: Operators, inside: Tensor, outside: Tensor, frame: Found) -> Tensor:
+def logit(op: Operators, frame: Found, inside: Tensor, outside: Tensor) -> Tensor:
     """Beyond the frame, all is background."""
     outside = outside + op.below(frame.scanned, 1)
     return op("Log", op("Max", inside, _FAINTEST)) - op("Log", op("Max", outside, _FAINTEST))

@@ -104,7 +104,7 @@ def _unsquare(
             rivals = [op.channel(planes, n) for n in range(maps.channels) if n != maps.foreground]
             top = op("Max", *rivals)
             own = own - top - op("Log", op("Sum", *(op("Exp", one - top) for one in rivals)))
-        result = layers.logit(op, *(at_size(op("Sigmoid", own * sign)) for sign in (1, -1)), frame)
+        result = layers.logit(op, frame, *(at_size(op("Sigmoid", own * sign)) for sign in (1, -1)))
     op("Transpose", result, perm=[0, 1, 2, 3] if is_planar else [0, 2, 3, 1])
     op.nodes[-1].output[0] = name
     sides = ["scan_height", "scan_width"]

@@ -50,7 +50,7 @@ def export(
             names = {"input_names": ["rgb"], "output_names": ["logits"]}
             torch.onnx.export(program, example, path, external_data=False, verbose=False, **names)  # type: ignore[arg-type]
             if table:
-                square = framing and Square(input_px, "pad", framing, Maps(input_px))
+                square = Square(input_px, "pad", framing, Maps(input_px)) if framing else None
                 build_in(table, ModelSettings(path, "unit"), path, square)
         else:
             whole = _WithTable(network, table, input_px, framing) if table else network
