@@ -6,6 +6,7 @@ from scanvar_runner.actions.command import Command
 from scanvar_runner.actions.estimate import duration, estimate
 from scanvar_runner.actions.sweep import plan_sweep
 from scanvar_runner.engine.step import upstream
+from scanvar_runner.views.catalogue import Catalogue
 from scanvar_runner.views.console import say, show_table
 
 _STATES = ("done", "running", "failed", "missing")
@@ -21,14 +22,16 @@ def perform(command: Command) -> None:
     missing = upstream(goals, stop=folder.store.has)
     states = defaultdict(lambda: "done", {step.key: folder.progress(step) for step in missing})
 
-    rows = []
+    # One that has neither run nor been named goes by its id, as nothing yet sets it apart.
+    names, rows = Catalogue(folder).names | sweep.given_names, []
     for one in sweep.distinct:
         steps = upstream(one.plan.goals)
         counts = [
             [states[step.key] for step in steps if step.kind == "weights"],
             [states[step.key] for step in one.plan.goals],
         ]
-        rows.append([one.identity.name, *(f"{c.count('done')} of {len(c)}" for c in counts)])
+        name = names.get(one.identity.name) or one.identity.name
+        rows.append([name, *(f"{c.count('done')} of {len(c)}" for c in counts)])
     say()
     show_table(["experiment", "trainings done", "cells scored"], rows)
 

@@ -88,16 +88,21 @@ class Sweep:
             needs.save(session.folder, record.name, [*checks, *(step.key for step in steps)])
             records.save_experiment(session.folder, record, asked, is_added=one.is_added)
             saved.append(record)
-        self._save_names()
+        for experiment, given in self.given_names.items():
+            records.save_naming(session.folder, experiment, records.Naming(given))
         return saved
 
-    def _save_names(self) -> None:
-        """A baseline or twin that only came along keeps its own, since others share it."""
-        folder, request = self.command.folder, self.command.request
-        for entry, one in self.by_name.items():
-            if request.name is not None and not (one.is_added or entry.endswith(TWIN)):
-                given = request.name and f"{request.name} {entry if request.study else ''}"
-                records.save_naming(folder, one.identity.name, records.Naming(one_line(given)))
+    @property
+    def given_names(self) -> dict[str, str]:
+        """By id. A baseline or twin that only came along keeps its own, since others share it."""
+        request = self.command.request
+        return {
+            one.identity.name: one_line(
+                request.name and f"{request.name} {entry if request.study else ''}"
+            )
+            for entry, one in self.by_name.items()
+            if request.name is not None and not (one.is_added or entry.endswith(TWIN))
+        }
 
     def save_study(self, study: StudySettings) -> StudyRecord:
         names = {short: one.identity.name for short, one in self.by_name.items()}

@@ -43,6 +43,8 @@ def test_a_name_is_used_everywhere_and_changes_no_key(scanvar, pair):
     assert figures
 
     assert scanvar(*pair, "method=hct").table("summary")[0]["name"] == name
+    assert name in scanvar(*pair, "method=hct", "action=plan").text
+    assert "not yet run" in scanvar(*pair, "method=hac", "action=plan", "name=not yet run").text
     assert "Found" in scanvar(pair[0], "action=predict", f"experiment={name}").text
     assert scanvar(*pair, "method=hct", "name=").table("summary")[0]["name"] == "hct-single"
 
