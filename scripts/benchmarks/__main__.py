@@ -28,11 +28,12 @@ STAGES = (
     "giant",
     "training",
     "device",
+    "sweep",
     "commands",
     "features",
 )
 # These run whole studies, for up to an hour each, and so only when they are named.
-STUDIES = ("mitigate", "false_nodes", "controls", "encoder", "crops")
+STUDIES = ("mitigate", "false_nodes", "controls", "encoder", "crops", "whole_job")
 
 
 def main() -> int:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from benchmarks.bench import Bench, Row
 from benchmarks.false_nodes import paint_out
-from benchmarks.studies import BREAST, NODES, against, available, manifest, run
+from benchmarks.studies import BREAST, NODES, against, available, manifest, run, with_folds
 from scanvar_runner.colour.probes import Hue
 
 _ENCODER = "method=encoder", "budget=head"
@@ -63,19 +63,9 @@ def _pooled(scores: pd.DataFrame) -> str:
     return f"MCC {mcc:.3f}, Dice {dice:.3f} {against(str(_POOLED_DICE), dice >= _POOLED_DICE)}"
 
 
-def _with_folds(cohort: str, out: Path) -> pd.DataFrame:
-    """The manifest with the folds that were run, so that rows can be added to one of them."""
-    table = manifest(cohort)
-    scans = pd.read_csv(table, dtype=str)
-    for column in "image", "annotation":
-        scans[column] = [str(table.parent / name) for name in scans[column]]
-    folds = pd.read_csv(out / "scores.csv").groupby("slide").fold.first()
-    return scans.assign(fold=scans.slide.map(folds))
-
-
 def _without_nodes(out: Path, folder: Path) -> str:
     """The held-out slides of fold 0, with their nodes painted over."""
-    scans = _with_folds(NODES, out)
+    scans = with_folds(NODES, out)
     painted = paint_out(manifest(NODES), folder)[scans.fold == 0]
     for image in painted.image:
         Image.new("L", Image.open(folder / image).size).save(folder / f"empty-{image}")
@@ -91,7 +81,7 @@ def _without_nodes(out: Path, folder: Path) -> str:
 
 def _under_casts(cohort: str, out: Path, folder: Path) -> str:
     """The first scanner's held-out scans of fold 0, each cast standing for a further scanner."""
-    scans = _with_folds(cohort, out)
+    scans = with_folds(cohort, out)
     source = scans.scanner[0]
     held_out = scans[(scans.scanner == source) & (scans.fold == 0)]
     folder.mkdir(exist_ok=True)

@@ -27,9 +27,14 @@ _FOR_SCANS = {
     "calibrate": f"method=hct normalisation=calibrate {_PAIR}",
     "probe": "method=hct probe=greyscale",
     **{name: f"regime={name} {_TINY} {_PAIR}" for name in _REGIMES},
+    "patches": f"budget.patches=4 name=patched {_TINY} {_PAIR}",
     "agreement": "action=agreement",
     "predict": "action=predict experiment=unet-single source=S0",
+    "export": "action=export experiment=hct-single-calibrate source=S0",
     "report, with MLflow": "action=report report=true mlflow.enabled=true",
+    "share": "action=share to={out}-shared",
+    "list": "action=list",
+    "remove": "action=remove experiment=patched mlflow.enabled=true",
 }
 _FOR_CROPS = {
     "mitosis check": "action=check",
@@ -55,8 +60,9 @@ def _grown(
 ) -> Iterator[Growth]:
     def commands(interface: str, size: int) -> list[list[str]]:
         quiet = "report=false", "mlflow.enabled=false", "mlflow.uri=null"
-        common = [*cohorts[size], f"out={bench.folder / inputs / f'{interface} {size}'}", *quiet]
-        return [common + own.split() for own in features.values()]
+        out = bench.folder / inputs / f"{interface} {size}"
+        own = ([word.format(out=out) for word in words.split()] for words in features.values())
+        return [[*cohorts[size], f"out={out}", *quiet, *words] for words in own]
 
     calls = [json.dumps(command) for size in range(3) for command in commands("api", size)]
     api_s = np.reshape(measured("calls", *calls), (3, -1))[1:].T

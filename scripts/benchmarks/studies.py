@@ -31,6 +31,16 @@ def run(name: str, out: Path, *arguments: str) -> None:
     scanvar_run(*cohort, "budget=quick", f"out='{out}'", *quiet, *arguments)
 
 
+def with_folds(cohort: str, out: Path) -> pd.DataFrame:
+    """The manifest with the folds that were run. The fold of any other slide is missing."""
+    table = manifest(cohort)
+    scans = pd.read_csv(table, dtype=str)
+    for column in "image", "annotation":
+        scans[column] = [str(table.parent / name) for name in scans[column]]
+    folds = pd.read_csv(out / "scores.csv").groupby("slide").fold.first()
+    return scans.assign(fold=scans.slide.map(folds))
+
+
 def study_table(out: Path, study: str, table: str) -> pd.DataFrame:
     """Over all of the study's seeds."""
     return pd.concat(map(pd.read_csv, sorted(out.glob(f"study-{study}-*/{table}.csv"))))

@@ -16,6 +16,7 @@ from scanvar_runner.cli.composing import command_from
 from scanvar_runner.engine.gpus import free_memory
 from scanvar_runner.engine.step import upstream
 from scanvar_runner.segmentation.plan.training import Train
+from scanvar_runner.segmentation.regimes import Budget
 
 _SCANS = 400  # in the paper's cohort
 _SLIDES = 64  # that one of its folds trains on
@@ -24,26 +25,44 @@ _SLIDES = 64  # that one of its folds trains on
 class Timing(NamedTuple):
     start_s: float  # beyond the work of the first epoch: set-up, and any compiling
     epoch_s: float
+    image_s: float  # counted as in `Protocol.images`
 
 
 class _Enough(Exception):
     pass
 
 
-def report(out: Path, size: Sequence[str], seconds: float) -> Iterator[str]:
-    """`out` has the demo, on which the protocol is planned and from which it is scaled up."""
-    command = command_from(as_overrides(["study=paper", "budget=paper", *size, f"out={out}"]))
+class Protocol(NamedTuple):
+    budget: Budget
+    trainings: int
+    images: float  # over all epochs; a validation image counts as a third
+    scans: int
+
+
+def protocol(*settings: str) -> Protocol:
+    command = command_from(as_overrides(["study=paper", "budget=paper", *settings]))
     sweep = plan_sweep(command, command.task.session(command.request).data)
     trainings = [step for step in upstream(sweep.goals) if isinstance(step, Train)]
     budget = next(one.experiment.budget for one in sweep.distinct if one.experiment.learns)
+    images = sum(step.images_seen for step in trainings)
+    return Protocol(budget, len(trainings), images, len(sweep.data.cohort.scans))
 
-    def job() -> Job:
-        sizes = budget.width, budget.input_px, budget.epochs, budget.learning_rate
-        return synthetic_job(out.parent, _SLIDES, *sizes)
 
+def plain_image_s(budget: Budget, folder: Path, seconds: float) -> float:
+    return _timed(fit_plain, _job(budget, folder), seconds).image_s
+
+
+def _job(budget: Budget, folder: Path) -> Job:
+    sizes = budget.width, budget.input_px, budget.epochs, budget.learning_rate
+    return synthetic_job(folder, _SLIDES, *sizes)
+
+
+def report(out: Path, size: Sequence[str], seconds: float) -> Iterator[str]:
+    """`out` has the demo, on which the protocol is planned and from which it is scaled up."""
+    budget, trainings, images, scans = protocol(*size, f"out={out}")
     # The plain loop goes first, or it would inherit our settings of cuDNN.
     plain, first, ours = (
-        _timed(fit, job(), own_s)
+        _timed(fit, _job(budget, out.parent), own_s)
         for fit, own_s in ((fit_plain, seconds), (fit_ours, 0), (fit_ours, seconds))
     )
     yield (
@@ -52,13 +71,11 @@ def report(out: Path, size: Sequence[str], seconds: float) -> Iterator[str]:
         f"{_SLIDES / plain.epoch_s:.1f}: {plain.epoch_s / ours.epoch_s:.1f} times as many. Our "
         f"first training takes {first.start_s:.1f} s to start, and the next {ours.start_s:.1f} s."
     )
-    # As in `images_seen`, a validation image counts as a third.
-    image_s = ours.epoch_s / (_SLIDES + len(job().validation) / 3)
-    images = sum(step.images_seen for step in trainings) * _SCANS / len(sweep.data.cohort.scans)
-    total_s = first.start_s + len(trainings) * ours.start_s + images * image_s
+    images *= _SCANS / scans
+    total_s = first.start_s + trainings * ours.start_s + images * ours.image_s
     yield (
         f"Projected for study=paper at budget={budget.name} on {_SCANS} scans: {duration(total_s)} "
-        f"for its {len(trainings)} trainings on {images:,.0f} images. Reading the slides is extra."
+        f"for its {trainings} trainings on {images:,.0f} images. Reading the slides is extra."
     )
 
 
@@ -75,4 +92,5 @@ def _timed(fit: Fit, job: Job, seconds: float) -> Timing:
         fit(replace(job, on_epoch=on_epoch))
     free_memory()
     epoch_s = (ends[-1] - ends[1]) / (len(ends) - 2)
-    return Timing(max(ends[1] - ends[0] - epoch_s, 0), epoch_s)
+    images = len(job.train) + len(job.validation) / 3
+    return Timing(max(ends[1] - ends[0] - epoch_s, 0), epoch_s, epoch_s / images)
