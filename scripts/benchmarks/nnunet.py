@@ -1,7 +1,7 @@
 """nnU-Net's 2D configuration, as it plans itself, on a clock. Run it in a process of its own.
 
-Its own epoch of 250 steps would outlast the clock. So its learning rate falls with the time, by its
-own rule, and no time goes to validation.
+Its own epoch of 250 steps would outlast the clock. So its learning rate falls with the time, by
+its own rule, and no time goes to validation.
 """
 
 import json

@@ -132,8 +132,6 @@ def _dice(network: nn.Module, squares: list[Square]) -> float:
 
 
 class _Ours(SegmentationModule):
-    __module__ = SegmentationModule.__module__  # its steps are ours, and so may be replayed
-
     def squares(self, samples: list[Square]) -> tuple[Tensor, Tensor]:
         """Neither side has frames to resize, which happens once and before the first epoch."""
         images, masks = (self.resident(np.stack(part)) for part in zip(*samples, strict=True))

@@ -42,7 +42,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             out = bench.folder / f"{method}-{number}"  # a new one, so that nothing is reused
             chosen = f"method={method}", "regime=pooled", "fold=0", *settings.split()
             seconds = bench.once(partial(run, BREAST, out, *chosen)).seconds
-            points.append(Point(method, settings, seconds, _dice(out)))
+            points.append(Point(method, settings, seconds, _dice(out, "pooled")))
             yield _row(points[-1])
     if not find_spec("nnunetv2"):
         print(f"{_PEER} is not measured, as it is not installed", file=sys.stderr)
@@ -71,8 +71,12 @@ def _peer(bench: Bench, scans: pd.DataFrame) -> Iterator[Point]:
         yield Point(_PEER, f"{steps} steps", seconds, _dice(out))
 
 
-def _dice(out: Path) -> float:
-    return pd.read_csv(out / "scores.csv").dropna(subset="mcc").dice.mean()  # with both classes
+def _dice(out: Path, regime: str | None = None) -> float:
+    """On fields with both classes. A regime's command also scores its baseline."""
+    scores = pd.read_csv(out / "scores.csv").dropna(subset="mcc")
+    own = scores[scores.regime == regime] if regime else scores
+    assert own.slide.is_unique
+    return own.dice.mean()
 
 
 def _row(point: Point) -> Row:
