@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -32,6 +32,15 @@ _FITTING = {
     "stretch": "resized to the square by averaging",
     "tiles": "cut into half-overlapping squares, whose outputs are blended",
 }
+
+
+class _Overlap(NamedTuple):
+    shared_px: int
+    marked_px: int  # in one mask plus those in the other
+
+    @property
+    def dice(self) -> float:
+        return 2 * self.shared_px / self.marked_px if self.marked_px else 1.0
 
 
 def write_networks(
@@ -129,13 +138,13 @@ def _overlaps(
     model: ExternalModel,
     samples: Samples,
     takes_scans: bool,
-) -> list[float]:
-    """For each scan, the Dice between a file's mask and the one that `action=predict` gives."""
+) -> list[_Overlap]:
+    """For each scan, between a file's mask and the one that `action=predict` gives."""
     hardware, partner = command.request.hardware, finished.partner
     alone = replace(finished, members=(member,), by_scanner=None)
     ensemble = Ensemble(alone, [partner], command.folder.store, hardware)
 
-    def overlap(overview: Overview, frame: Frame) -> float:
+    def overlap(overview: Overview, frame: Frame) -> _Overlap:
         inside = ensemble.segment(frame, partner)[0]
         outside = (
             _whole(model, hardware, overview)
@@ -143,14 +152,19 @@ def _overlaps(
             else frame.paste(model.segment_on(hardware, frame))
         )
         marked = np.count_nonzero(inside) + np.count_nonzero(outside)
-        return float(2 * np.count_nonzero(inside & outside) / marked) if marked else 1.0
+        return _Overlap(int(np.count_nonzero(inside & outside)), int(marked))
 
     return list(map(overlap, samples.overviews, samples.frames))
 
 
-def _agreement(folds: list[list[float]], takes_scans: bool) -> str:
-    usual, worst = min(map(median, folds)), min(map(min, folds))
-    found = f"a median Dice of {usual:.3f}, and {worst:.3f} on the worst"
+def _agreement(folds: list[list[_Overlap]], takes_scans: bool) -> str:
+    """On raw scans, one with a stray frame must not outweigh the rest. Prepared ones all count."""
+    if takes_scans:
+        kind, usual = "median", min(median(scan.dice for scan in own) for own in folds)
+    else:
+        kind, usual = "pooled", min(_Overlap(*np.sum(own, 0)).dice for own in folds)
+    worst = min(scan.dice for own in folds for scan in own)
+    found = f"a {kind} Dice of {usual:.3f}, and {worst:.3f} on the worst"
     if usual < (_LEAST_RAW_DICE if takes_scans else _LEAST_DICE):
         remedy = (
             "Run the experiment with frame=scan artefacts=keep, which a file follows more closely."
